@@ -1,0 +1,194 @@
+"""Short vectors held in SIMD registers, for kernels.
+
+A table whose last axis is a constant gives such a vector when that index is left out, as NumPy
+would give a row. Vectors take `+ - * /`, `abs`, an index, and the functions below. A scalar
+operand is cast to the vector's type. Numba leaves loops this short scalar.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, infer_global, signature
+from numba.extending import lower_builtin, models, register_model
+
+from river_lanol._core.compiling import kernel
+
+Vector = Any
+_INDEX = ir.IntType(32)
+
+
+class Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"{dtype}x{count}")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+def teach(
+    function: Any, patterns: list[tuple[Any, ...]], result: Callable[..., Any], emit: Any
+) -> None:
+    """Teach Numba `function` on arguments that match a pattern of type classes."""
+
+    class Typing(AbstractTemplate):  # type: ignore[misc]
+        def generic(self, args: tuple[Any, ...], kwargs: Any) -> Any:
+            if any(len(p) == len(args) and all(map(isinstance, args, p)) for p in patterns):
+                returned = result(*args)
+                return None if returned is None else signature(returned, *args)
+            return None
+
+    infer_global(function)(Typing)
+    for pattern in patterns:
+        lower_builtin(function, *pattern)(emit)
+
+
+def spread(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
+    """Emit `value` as a vector of type `lanes`, from a scalar or a vector of either precision."""
+    vector = context.get_value_type(lanes)
+    if given == lanes:
+        return value
+    if isinstance(given, Lanes):
+        return (builder.fpext if lanes.dtype == types.float64 else builder.fptrunc)(value, vector)
+    scalar = context.cast(builder, value, given, lanes.dtype)
+    first = builder.insert_element(vector(ir.Undefined), scalar, _INDEX(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, lanes.count)(None))
+
+
+def _first_vector(*args: Any) -> Any:
+    vectors = [arg for arg in args if isinstance(arg, Lanes)]
+    return vectors[0] if len({vector.count for vector in vectors}) == 1 else None
+
+
+def _lanewise(function: Any, arity: int, emit: Callable[..., Any]) -> None:
+    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        lanes = sig.return_type
+        return emit(builder, *(spread(context, builder, *a, lanes) for a in zip(args, sig.args)))
+
+    binary = [(Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)]
+    teach(function, [(Lanes,)] if arity == 1 else list(binary), _first_vector, lower)
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, vector: Any) -> Any:
+        kind = vector.type
+        full_name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
+        declared = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(kind, [kind]), full_name
+        )
+        return builder.call(declared, [vector])
+
+    return emit
+
+
+def _arithmetic(name: str) -> Callable[..., Any]:
+    return lambda builder, a, b: getattr(builder, name)(a, b, flags=["contract"])
+
+
+def _pick(comparison: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+
+
+def _fold(function: Any, emit: Callable[..., Any]) -> None:
+    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        vector, count = args[0], sig.args[0].count
+        while count > 1:
+            count //= 2
+            halves = (list(range(start, start + count)) for start in (0, count))
+            masks = (ir.VectorType(_INDEX, count)(half) for half in halves)
+            vector = emit(builder, *(builder.shuffle_vector(vector, vector, m) for m in masks))
+        return builder.extract_element(vector, _INDEX(0))
+
+    teach(function, [(Lanes,)], lambda lanes: lanes.dtype, lower)
+    teach(function, [(types.Float,)], lambda scalar: scalar, lambda c, b, sig, args: args[0])
+
+
+def _native(name: str) -> Callable[..., Any]:
+    def function(*args: Any) -> Any:
+        raise TypeError(f"{name} runs only inside a kernel.")
+
+    function.__name__ = function.__qualname__ = name
+    return function
+
+
+total = _native("total")  # the sum of the lanes, whose count is a power of two; a float's own value
+least = _native("least")  # the smallest lane
+minimum = _native("minimum")  # lane by lane; the second operand where either is NaN
+maximum = _native("maximum")
+above = _native("above")  # 1 where the first operand is greater, else 0
+filled = _native("filled")  # the second operand as a vector like the first
+sqrt = _native("sqrt")
+tagged = _native("tagged")  # float32 lanes with a whole number below TAGS in their lowest bits
+tags = _native("tags")  # those numbers back
+_floor = _native("_floor")
+_from_bits = _native("_from_bits")
+_to_bits = _native("_to_bits")
+TAGS = 1024
+
+
+def _integers(vector: Any) -> Any:
+    return ir.VectorType(_INDEX, vector.type.count)
+
+
+def _masked(builder: Any, vector: Any, mask: int) -> Any:
+    kind = _integers(vector)
+    return builder.and_(builder.bitcast(vector, kind), kind([mask] * kind.count))
+
+
+def _tag(builder: Any, vector: Any, tag: Any) -> Any:
+    bits = builder.or_(_masked(builder, vector, -TAGS), builder.fptosi(tag, _integers(tag)))
+    return builder.bitcast(bits, vector.type)
+
+
+for _name in ("add", "sub", "mul", "truediv"):
+    for _prefix in ("", "i"):
+        _lanewise(getattr(operator, _prefix + _name), 2, _arithmetic("f" + _name[-3:]))
+_lanewise(abs, 1, _llvm("fabs"))
+_lanewise(sqrt, 1, _llvm("sqrt"))
+_lanewise(_floor, 1, _llvm("floor"))
+_lanewise(minimum, 2, _pick("<"))
+_lanewise(maximum, 2, _pick(">"))
+_lanewise(above, 2, lambda build, a, b: build.uitofp(build.fcmp_ordered(">", a, b), a.type))
+_lanewise(filled, 2, lambda build, like, value: value)
+_lanewise(tagged, 2, _tag)
+_lanewise(tags, 1, lambda build, a: build.sitofp(_masked(build, a, TAGS - 1), a.type))
+_lanewise(_from_bits, 1, lambda build, a: build.bitcast(build.fptosi(a, _integers(a)), a.type))
+_lanewise(_to_bits, 1, lambda build, a: build.sitofp(build.bitcast(a, _integers(a)), a.type))
+_fold(total, _arithmetic("fadd"))
+_fold(least, _pick("<"))
+teach(
+    operator.getitem,
+    [(Lanes, types.Integer)],
+    lambda lanes, index: lanes.dtype,
+    lambda context, builder, sig, args: builder.extract_element(*args),
+)
+
+_MANTISSA = 2.0**23
+_LN2 = 0.6931471805599453
+
+
+@kernel
+def exp(x: Vector) -> Vector:
+    """Return e**x for float32 lanes, to five digits, with x held within ±60."""
+    x = minimum(maximum(x, -60.0), 60.0)
+    whole = _floor(x * (1 / _LN2) + 0.5)
+    r = x - whole * _LN2
+    series = 1.0 + r * (1.0 + r * (0.5 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120)))))
+    return series * _from_bits((whole + 127.0) * _MANTISSA)
+
+
+@kernel
+def log(x: Vector) -> Vector:
+    """Return ln x for positive float32 lanes, to five decimals."""
+    whole = _floor(_to_bits(x) * (1 / _MANTISSA) - 126.5)
+    mantissa = x * _from_bits((127.0 - whole) * _MANTISSA)
+    t = (mantissa - 1.0) / (mantissa + 1.0)
+    return whole * _LN2 + t * (2.0 + t * t * (2 / 3 + t * t * 0.4))

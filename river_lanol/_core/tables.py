@@ -1,0 +1,244 @@
+"""Learned state as declared arrays, which kernels reach through one address.
+
+A subclass of `Tables` lists its fields, and a model's state inherits from the `Tables` of each
+of its parts. The declarations drive allocation, resizing, memory accounting, saving and the
+checks on loading.
+
+    header  | scalar | scalar | pointer, extent, extent | pointer, extent | ...   (8-byte words)
+    arena   | table .............. | table ...... | ...                           (64-byte aligned)
+
+An arena is anonymous virtual memory. A page costs nothing until it is written, so tables are
+laid out at full capacity and a growing model never stops to copy itself.
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+import mmap
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+_ALIGNMENT = 64
+
+
+class Scalar:
+    """One word of the header."""
+
+    name: str
+
+    def __init__(self, code: str, at_most: str | int | None = None, is_size: bool = False) -> None:
+        self.code, self.at_most, self.is_size = code, at_most, is_size
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, tables: Tables, owner: type) -> Any:
+        return self if tables is None else tables.words[self.code][tables.offsets[self.name]]
+
+    def __set__(self, tables: Tables, value: Any) -> None:
+        tables.words[self.code][tables.offsets[self.name]] = value
+
+
+class Table:
+    """One array. An axis is a constant or the name of an attribute that gives its extent."""
+
+    name: str
+
+    def __init__(
+        self,
+        dtype: DTypeLike,
+        axes: tuple[str | int, ...],
+        used: str | None = None,
+        below: str | None = None,
+        is_scratch: bool = False,
+    ) -> None:
+        self.dtype, self.axes = np.dtype(dtype), axes
+        self.used, self.below, self.is_scratch = used, below, is_scratch
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, tables: Tables, owner: type) -> Any:
+        if tables is None:
+            return self
+        shape, start = tables.places[self.name]
+        return np.ndarray(shape, self.dtype, tables.arenas[self.is_scratch], start)
+
+    def shape(self, tables: Tables) -> tuple[int, ...]:
+        return tuple(getattr(tables, axis) if isinstance(axis, str) else axis for axis in self.axes)
+
+    def used_shape(self, tables: Tables) -> tuple[int, ...]:
+        shape = self.shape(tables)
+        return (getattr(tables, self.used), *shape[1:]) if self.used else shape
+
+
+def size() -> Any:
+    """Declare the extent of an axis. Only `resized` changes it."""
+    return Scalar("q", is_size=True)
+
+
+def integer(at_most: str | int | None = None) -> Any:
+    """Declare a non-negative integer. One that kernels index with must give its bound."""
+    return Scalar("q", at_most)
+
+
+def real() -> Any:
+    """Declare a float."""
+    return Scalar("d")
+
+
+def table(
+    dtype: DTypeLike, *axes: str | int, used: str | None = None, below: str | None = None
+) -> Any:
+    """Declare a learned array, zero at first.
+
+    `used` names the count of leading rows in use, which are all that is saved. A table of indices
+    names its bound in `below`; -1 stands for none.
+    """
+    return Table(dtype, axes, used, below)
+
+
+def scratch(dtype: DTypeLike, *axes: str | int) -> Any:
+    """Declare working space: never saved, and the only thing that a prediction may write."""
+    return Table(dtype, axes, is_scratch=True)
+
+
+class Tables:
+    """A set of declared fields. Keyword arguments give the sizes and the other scalars."""
+
+    scalars: ClassVar[dict[str, Scalar]]
+    tables: ClassVar[dict[str, Table]]
+    offsets: ClassVar[dict[str, int]]
+    n_words: ClassVar[int]
+
+    def __init_subclass__(cls) -> None:
+        fields: dict[str, Scalar | Table] = {}
+        for parent in reversed(cls.__mro__):
+            for name, field in vars(parent).items():
+                if isinstance(field, Scalar | Table) and getattr(cls, name) is field:
+                    fields[name] = field
+                elif isinstance(field, Table):
+                    raise TypeError(f"Two parts of {cls.__name__} declare {name!r}.")
+        cls.scalars = {k: field for k, field in fields.items() if isinstance(field, Scalar)}
+        cls.tables = {k: field for k, field in fields.items() if isinstance(field, Table)}
+        cls.offsets, cls.n_words = {}, 0
+        for name, field in fields.items():
+            cls.offsets[name] = cls.n_words
+            cls.n_words += 1 + (len(field.axes) if isinstance(field, Table) else 0)
+
+    def __init__(self, **scalars: float) -> None:
+        self._set_header(bytes(8 * self.n_words), scalars)
+        self._allocate(is_scratch=False)
+        self._allocate(is_scratch=True)
+
+    @classmethod
+    def _unallocated(cls, scalars: Mapping[str, float]) -> Self:
+        tables = cls.__new__(cls)
+        tables._set_header(bytes(8 * cls.n_words), scalars)
+        return tables
+
+    def _set_header(self, content: bytes, scalars: Mapping[str, float]) -> None:
+        header = bytearray(content)
+        self.words: dict[str, Any] = {
+            "q": memoryview(header).cast("q"),
+            "d": memoryview(header).cast("d"),
+        }
+        self.address: int = np.frombuffer(header).ctypes.data
+        self.arenas: dict[bool, mmap.mmap] = {}
+        self.places: dict[str, tuple[tuple[int, ...], int]] = {}
+        for name, value in scalars.items():
+            self.scalars[name].__set__(self, value)
+
+    def _allocate(self, is_scratch: bool) -> None:
+        fields = [field for field in self.tables.values() if field.is_scratch == is_scratch]
+        end = 0
+        for field in fields:
+            shape = field.shape(self)
+            self.places[field.name] = shape, end
+            end += -(-math.prod(shape) * field.dtype.itemsize // _ALIGNMENT) * _ALIGNMENT
+        # Copy-on-write, so that a forked process does not learn into its parent's model.
+        arena = self.arenas[is_scratch] = mmap.mmap(-1, end + _ALIGNMENT, access=mmap.ACCESS_COPY)
+        base = np.frombuffer(arena).ctypes.data
+        for field in fields:
+            shape, start = self.places[field.name]
+            for at, word in enumerate((base + start, *shape), self.offsets[field.name]):
+                self.words["q"][at] = word
+
+    def scalar_values(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.scalars}
+
+    def nbytes(self, **scalars: int) -> int:
+        """Return the bytes that these tables would take when full, with some sizes changed."""
+        planned = self._unallocated(self.scalar_values() | scalars)
+        return sum(math.prod(f.shape(planned)) * f.dtype.itemsize for f in self.tables.values())
+
+    def __sizeof__(self) -> int:
+        # River's memory report cannot see into an arena.
+        return sum(math.prod(f.used_shape(self)) * f.dtype.itemsize for f in self.tables.values())
+
+    def _learned(self) -> dict[str, Any]:
+        return {
+            name: getattr(self, name)[: field.used_shape(self)[0]]
+            for name, field in self.tables.items()
+            if not field.is_scratch
+        }
+
+    def resized(self, **scalars: int) -> Self:
+        """Return a copy with other sizes. Each table keeps the corner that still fits."""
+        other = type(self)(**(self.scalar_values() | scalars))
+        for name, old in self._learned().items():
+            new = getattr(other, name)
+            corner = tuple(slice(min(pair)) for pair in zip(old.shape, new.shape))
+            new[corner] = old[corner]
+        return other
+
+    def reader(self) -> Self:
+        """Return tables that share what is learned but not the scratch, for another thread."""
+        other = object.__new__(type(self))
+        other._set_header(self.words["q"].tobytes(), {})
+        other.arenas, other.places = copy.copy(self.arenas), copy.copy(self.places)
+        other._allocate(is_scratch=True)
+        return other
+
+    def save(self) -> dict[str, Any]:
+        """Return a snapshot of what is learned as numbers and arrays, without spare capacity."""
+        return self.scalar_values() | {name: a.copy() for name, a in self._learned().items()}
+
+    @classmethod
+    def load(cls, saved: Mapping[str, Any]) -> Self:
+        """Rebuild what `save` gave. Raise ValueError if a kernel could not safely run on it."""
+        learned = {name: field for name, field in cls.tables.items() if not field.is_scratch}
+        if odd := set(saved) ^ {*cls.scalars, *learned}:
+            raise ValueError(f"missing or unknown fields {sorted(odd)}")
+        scalars = {name: saved[name] for name in cls.scalars}
+        planned = cls._unallocated(scalars)
+        for name, scalar in cls.scalars.items():
+            bound = scalar.at_most
+            limit = getattr(planned, bound) if isinstance(bound, str) else bound
+            if scalar.code == "q" and not 0 <= saved[name] <= (2**63 if limit is None else limit):
+                raise ValueError(f"{name} is {saved[name]}, which is out of range")
+        for name, field in learned.items():
+            array, shape = saved[name], field.used_shape(planned)
+            if not isinstance(array, np.ndarray) or (array.dtype, array.shape) != (
+                field.dtype,
+                shape,
+            ):
+                raise ValueError(f"{name} is not a {field.dtype} array of shape {shape}")
+            if field.below and array.size:
+                if array.min() < -1 or array.max() >= getattr(planned, field.below):
+                    raise ValueError(f"{name} points outside its table")
+        tables = cls(**scalars)
+        for name in learned:
+            getattr(tables, name)[: len(saved[name])] = saved[name]
+        tables.verify()
+        return tables
+
+    def verify(self) -> None:
+        """Raise ValueError if loaded fields disagree in a way that the declarations cannot say."""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self.resized()

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+
+from river_lanol._core import lanes, least_squares
+from river_lanol._core.access import opener
+from river_lanol._core.compiling import entry
+from river_lanol._core.tables import Tables, integer, real, scratch, size, table
+
+
+class Sample(Tables):
+    rows = size()
+    n_rows = integer(at_most="rows")
+    sum = real()
+    values = table(np.float32, "rows", 8, used="n_rows")
+    links = table(np.int32, "rows", used="n_rows", below="n_rows")
+    results = scratch(np.float64, 6, 8)
+    inputs = scratch(np.float64, 2, 4)
+    gain = scratch(np.float64, 2, 4)
+    coefficients = table(np.float64, 1, 1, 2, 4)
+    covariance = table(np.float64, 1, 8, 2, 4)
+
+
+open_sample = opener(Sample)
+
+
+@entry
+def apply_lanes(address):
+    s = open_sample(address)
+    a, b = s.values[0], s.values[1]
+    s.results[0] = 2 * a - b / 4.0 + abs(a)
+    s.results[1] = lanes.exp(a)
+    s.results[2] = lanes.log(b)
+    s.results[3] = lanes.minimum(a, 0.5) + lanes.maximum(a, b) + lanes.above(a, 0.0)
+    s.results[4] = lanes.tags(lanes.tagged(b, 77))
+    s.results[5] = lanes.sqrt(b)
+    s.sum += lanes.total(a) + lanes.least(b) + a[3] + len(s.values)
+
+
+@entry
+def fit_row(address, y):
+    s = open_sample(address)
+    error = y - least_squares.fitted(s.coefficients, 0, 0, s.inputs, 6)
+    factor = least_squares.observe(s.covariance, 0, s.inputs, 6, 1.0, s.gain)
+    least_squares.correct(s.coefficients, 0, 0, s.gain, 6, factor * error)
+
+
+def test_lanes_agree_with_numpy():
+    s = Sample(rows=3)
+    a, b = s.values[:2] = np.linspace(-20, 9, 8), np.geomspace(1e-9, 1e4, 8)
+    apply_lanes(s.address)
+    picked = np.minimum(a, 0.5) + np.maximum(a, b) + (a > 0)
+    expected = [2 * a - b / 4 + abs(a), np.exp(a), np.log(b), picked, [77] * 8, np.sqrt(b)]
+    np.testing.assert_allclose(s.results, expected, rtol=2e-5)
+    assert s.sum == pytest.approx(a.sum() + b.min() + a[3] + 3)
+
+
+def test_recursive_least_squares_is_ridge_regression():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(40, 6)), rng.normal(size=40)
+    s = Sample()
+    s.covariance.reshape(8, 8)[:] = np.eye(8) / 3
+    for row, target in zip(X, y):
+        s.inputs.flat[:6] = row
+        fit_row(s.address, target)
+    ridge = np.linalg.solve(X.T @ X + 3 * np.eye(6), X.T @ y)
+    np.testing.assert_allclose(s.coefficients.flat[:6], ridge)
+
+
+def test_only_rows_in_use_are_saved_and_resizing_keeps_them():
+    s = Sample(rows=1000, n_rows=2, sum=1.5)
+    s.values[:2] = 7
+    assert s.save()["values"].shape == (2, 8)
+    other = Sample.load(s.save()).resized(rows=5)
+    assert other.sum == 1.5
+    assert other.values[:, 0].tolist() == [7, 7, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"n_rows": 11},
+        {"rows": -1},
+        {"values": np.zeros((2, 7), np.float32)},
+        {"values": np.zeros((2, 8))},
+        {"links": np.array([0, 2], np.int32)},
+        {"extra": 1},
+    ],
+)
+def test_fields_that_do_not_fit_together_are_refused(damage):
+    with pytest.raises(ValueError):
+        Sample.load(Sample(rows=10, n_rows=2).save() | damage)
