@@ -1,0 +1,110 @@
+"""The streams that the benchmarks run on: River's bundled data, or a folder of CSV files."""
+
+import csv
+import gzip
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from river import datasets
+
+WARM_UP = 20
+
+
+@dataclass
+class Stream:
+    name: str
+    task: str  # "regression" or "classification"
+    rows: list
+
+
+def bundled():
+    """Return the datasets that River ships, which need no download."""
+    regression = [datasets.TrumpApproval(), datasets.ChickWeights()]
+    classification = [datasets.Bananas(), datasets.Phishing(), datasets.ImageSegments()]
+    return [Stream(type(data).__name__, "regression", list(data)) for data in regression] + [
+        Stream(type(data).__name__, "classification", list(data)) for data in classification
+    ]
+
+
+def load_folder(folder, names=()):
+    """Read each `NAME.csv` or `NAME.csv.gz` in a folder: commas, a header, the target last.
+
+    An empty cell is missing, and a column without numbers is a category. A target that is text,
+    or at most 20 distinct whole numbers, is a class. To say otherwise, add a `streams.json` of
+    `{NAME: {"task": "regression" or "classification", "categorical": [COLUMN, ...]}}`.
+    """
+    manifest = Path(folder, "streams.json")
+    declared = json.loads(manifest.read_text()) if manifest.exists() else {}
+    paths = {
+        path.name.removesuffix(".gz").removesuffix(".csv"): path
+        for pattern in ("*.csv", "*.csv.gz")
+        for path in sorted(Path(folder).glob(pattern))
+    }
+    if not paths or set(names) - set(paths):
+        raise SystemExit(f"{folder} has no CSV file {' '.join(sorted(set(names) - set(paths)))}")
+    return [_load(name, paths[name], declared.get(name, {})) for name in names or paths]
+
+
+def _number(text):
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return None
+
+
+def _read_column(path, name, cells, is_category):
+    numbers = [_number(cell) for cell in cells]
+    if is_category or all(number is None for number in numbers):
+        return [cell or None for cell in cells]
+    for row, (cell, number) in enumerate(zip(cells, numbers), start=1):
+        if cell and (number is None or "," in cell):
+            raise SystemExit(
+                f"{path}, data row {row}: {cell!r} in the numeric column {name!r} is not a plain "
+                "number. Write 1234.5, leave the cell empty, or declare the column in streams.json."
+            )
+    return numbers
+
+
+def _load(name, path, declared):
+    opened = gzip.open if path.suffix == ".gz" else open
+    with opened(path, "rt", newline="", encoding="utf-8-sig") as file:
+        stripped = ([cell.strip() for cell in line] for line in csv.reader(file))
+        lines = [line for line in stripped if any(line)]
+    header = lines[0] if lines else []
+    if len(header) < 2 or len(set(header)) < len(header) or len(lines) <= WARM_UP + 1:
+        raise SystemExit(
+            f"{path} needs a header of distinct comma-separated names and over {WARM_UP} rows."
+        )
+    for row, line in enumerate(lines[1:], start=1):
+        if len(line) != len(header) or not line[-1]:
+            raise SystemExit(f"{path}, data row {row}: expected {len(header)} cells, target last.")
+    *columns, labels = zip(*lines[1:])
+    categorical = declared.get("categorical", ())
+    columns = [_read_column(path, k, cells, k in categorical) for k, cells in zip(header, columns)]
+    targets = _read_column(path, header[-1], labels, declared.get("task") == "classification")
+    is_class = isinstance(targets[0], str) or (
+        len(set(targets)) <= 20 and all(target.is_integer() for target in targets)
+    )
+    task = declared.get("task", "classification" if is_class else "regression")
+    xs = [{k: v for k, v in zip(header, row) if v is not None} for row in zip(*columns)]
+    return Stream(name, task, list(zip(xs, targets)))
+
+
+def prequential(model, rows, task):
+    """Test, then train. Return (RMSE, MAE) or (error rate, log loss) after the warm-up."""
+    first = second = 0.0
+    for i, (x, y) in enumerate(rows):
+        if task == "regression":
+            miss = (model.predict_one(x) or 0.0) - y
+            losses = miss * miss, abs(miss)
+        else:
+            proba = model.predict_proba_one(x)
+            wrong = not proba or max(proba, key=proba.get) != y
+            losses = wrong, -math.log(max(proba.get(y, 0.0), 1e-6))
+        if i >= WARM_UP:
+            first, second = first + losses[0], second + losses[1]
+        model.learn_one(x, y)
+    n = len(rows) - WARM_UP
+    return math.sqrt(first / n) if task == "regression" else first / n, second / n
