@@ -1,0 +1,237 @@
+"""Every rule that weighs sleeping experts, for a net's path and for a user's forecasts alike.
+
+The owner keeps one ledger row for each expert. In a round it copies the awake rows into `hand`
+(or has `fresh` write them), calls `weigh`, fills `forecasts`, calls `update` and copies them back.
+
+    column    Hedge       FixedShare  AdaNormalHedge  FTRL  OMD    MLPoly  BOA
+    STANDING  ln weight   weight      Σr              Σr    Σηr    Σr      Σ(r − ηr²)
+    SPREAD                            Σ|r|                         Σr²     Σr²
+
+Here r is the expert's regret in one round: the mean loss of those awake, less its own. A sleeper's
+is 0, so its row needs no visit.
+"""
+
+import math
+
+import numpy as np
+
+from river_lanol._core.compiling import kernel
+from river_lanol._core.tables import Tables, integer, real, scratch, size
+from river_lanol.combiners._losses import LOG, SQUARED, bounded, judge
+from river_lanol.combiners._sharing import reweigh
+
+LEDGER = 4
+STANDING, SPREAD, ROUNDS, PRIOR = range(LEDGER)
+HEDGE, FIXED_SHARE, ADA_NORMAL, FTRL, OMD, ML_POLY, BOA = range(7)
+
+CLIP = 30.0  # in running scales: the most that one round can count for
+SCALE_MEMORY = 200.0  # rounds
+SCALE_REVIEW = 32  # rounds
+SCALE_SLACK = 10.0
+GRADIENT_STEP = 0.1
+_TINY, _HUGE = 1e-300, 1e100
+_HEAVIEST_ROW = 1e12
+_GREATEST_BEQUEST = 1e6  # or weight would compound without end as balls are recycled
+
+
+class Mixer(Tables):
+    """A rule, its running scale, and room for the experts that are awake."""
+
+    awake = size()
+    mix_rule = integer(at_most=BOA)
+    mix_loss = integer(at_most=LOG)
+    mix_level = real()  # of the pinball loss
+    mix_gradient = integer(at_most=1)
+    mix_rate = real()  # what losses are multiplied by; 0 where the scale is learned
+    mix_share = real()
+    mix_scale = real()
+    mix_peak = real()  # the mix's largest loss since the scale was last reviewed
+    mix_updates = integer()
+    hand = scratch(np.float64, "awake", LEDGER)
+    forecasts = scratch(np.float64, "awake")
+    shares = scratch(np.float64, "awake")
+    mix_losses = scratch(np.float64, "awake")
+    mix_weights = scratch(np.float64, "awake")
+    mix_priors = scratch(np.float64, "awake")
+    mix_crowd = scratch(np.float64, 1)  # N in √(ln N / t), where that is more than those awake
+
+
+@kernel
+def fresh(s: Mixer, i: int, parent: int, prior: float) -> None:
+    """Write a new expert into `hand[i]`. `parent` is its place in the parent ball, or -1."""
+    rule = s.mix_rule
+    standing = math.log(prior) if rule == HEDGE else prior if rule == FIXED_SHARE else 0.0
+    spread = rounds = 0.0
+    if parent >= 0 and s.mix_rate == 0.0:
+        inherited = s.hand[parent, STANDING]
+        if rule >= ML_POLY or rule == ADA_NORMAL:
+            standing, spread, rounds = inherited, s.hand[parent, SPREAD], s.hand[parent, ROUNDS]
+        elif rule == FTRL:  # its rate starts anew
+            standing = inherited / math.sqrt(s.hand[parent, ROUNDS] + 1.0)
+        else:
+            standing = max(standing, bounded(inherited, _GREATEST_BEQUEST))
+    s.hand[i, STANDING] = standing
+    s.hand[i, SPREAD] = spread
+    s.hand[i, ROUNDS] = rounds
+    s.hand[i, PRIOR] = prior
+
+
+@kernel
+def _log_crowd(s: Mixer, n: int) -> float:
+    return math.log(max(max(float(n), 2.0), s.mix_crowd[0]))
+
+
+@kernel
+def _boa_rate(spread: float) -> float:
+    return 1.0 / math.sqrt(1.0 + 2.2 * spread)
+
+
+@kernel
+def weigh(s: Mixer, n: int) -> None:
+    """Fill `shares[:n]` from `hand[:n]`. They sum to 1."""
+    rule, total = s.mix_rule, 0.0
+    if rule == FIXED_SHARE:
+        for i in range(n):
+            s.shares[i] = s.hand[i, STANDING]
+            total += s.shares[i]
+    else:
+        # A weight is factor × exp(exponent), and the largest exponent is taken out.
+        top, log_crowd = -math.inf, _log_crowd(s, n)
+        for i in range(n):
+            exponent, spread, factor = s.hand[i, STANDING], s.hand[i, SPREAD], s.hand[i, PRIOR]
+            if rule == HEDGE:
+                factor = 1.0
+            elif rule == ADA_NORMAL:
+                high, low = max(exponent + 1.0, 0.0), max(exponent - 1.0, 0.0)
+                exponent = high * high / (3.0 * (spread + 1.0))
+                factor *= -math.expm1(-min(high, 2.0) * (high + low) / (3.0 * (spread + 1.0)))
+            elif rule == FTRL:
+                exponent *= math.sqrt(log_crowd / (s.hand[i, ROUNDS] + 1.0))
+            elif rule == ML_POLY:
+                factor *= max(exponent, 0.0) / (1.0 + spread)
+                exponent = 0.0
+            elif rule == BOA:
+                factor *= _boa_rate(spread)
+                exponent *= _boa_rate(spread)
+            s.mix_weights[i] = exponent
+            s.shares[i] = factor
+            top = max(top, exponent)
+        for i in range(n):
+            s.shares[i] *= math.exp(s.mix_weights[i] - top)
+            total += s.shares[i]
+    if not total > 0.0:
+        total = 0.0
+        for i in range(n):
+            s.shares[i] = s.hand[i, PRIOR]
+            total += s.shares[i]
+    for i in range(n):
+        s.shares[i] /= total
+
+
+@kernel
+def blend(s: Mixer, n: int) -> float:
+    """Return the mean of `forecasts[:n]` under `shares`."""
+    mean = 0.0
+    for i in range(n):
+        mean += s.shares[i] * s.forecasts[i]
+    return bounded(mean, 1.7976931348623157e308)
+
+
+@kernel
+def track_scale(s: Mixer, loss: float) -> float:
+    """Return the running mean of the mix's loss, robust to a few wild rounds either way."""
+    s.mix_updates += 1
+    if s.mix_scale > 0.0:
+        step = 1.0 / min(float(s.mix_updates), SCALE_MEMORY)
+        s.mix_scale += step * (min(loss, CLIP * s.mix_scale) - s.mix_scale)
+    else:
+        s.mix_scale = loss
+    s.mix_peak = max(s.mix_peak, loss)
+    if s.mix_updates % SCALE_REVIEW == 0:
+        # A mean would take thousands of rounds to forget a wild start.
+        s.mix_scale = min(s.mix_scale, SCALE_SLACK * s.mix_peak)
+        s.mix_peak = 0.0
+    return max(s.mix_scale, _TINY)  # type: ignore[no-any-return]
+
+
+@kernel
+def update(s: Mixer, n: int, y: float, w: float) -> None:
+    """Learn from `y`, given `hand`, `forecasts` and the `shares` that `weigh` left."""
+    rule, kind, is_exact = s.mix_rule, s.mix_loss, s.mix_rate > 0.0
+    mean = blend(s, n)
+    own_loss, slope = judge(kind, s.mix_level, mean, y)
+    rate = s.mix_rate if is_exact else 1.0 if kind == LOG else 1.0 / track_scale(s, own_loss)
+    least = math.inf
+    for i in range(n):
+        if s.mix_gradient:
+            loss = slope * bounded(s.forecasts[i] - mean, 1e150)
+        else:
+            loss = judge(kind, s.mix_level, s.forecasts[i], y)[0]
+        s.mix_losses[i] = loss
+        least = min(least, loss)
+    is_likelihood = not is_exact and rule <= FIXED_SHARE
+    for i in range(n):
+        limit = _HUGE if is_exact else CLIP
+        if rule >= ML_POLY:
+            # These slow an erratic expert down by its own spread, which a common limit would hide.
+            limit *= math.sqrt(1.0 + s.hand[i, SPREAD] / (1.0 + s.hand[i, ROUNDS]))
+            limit = min(limit, _HUGE)
+        loss = s.mix_losses[i]
+        if s.mix_gradient:
+            loss = bounded(loss * rate, limit) * (GRADIENT_STEP if is_likelihood else 1.0)
+        elif is_likelihood and kind == SQUARED:  # Student's t, with 3 degrees of freedom
+            loss = 2.0 * math.log(1.0 + min(loss * rate, _HUGE) * (1 / 3))
+        else:
+            loss = min((loss - least) * rate, limit)
+        s.mix_losses[i] = loss
+    charge(s, n, w, not s.mix_gradient)
+
+
+@kernel
+def charge(s: Mixer, n: int, w: float, centre: bool) -> None:
+    """Apply the rule to `mix_losses[:n]`. Unless told to `centre` them, their mean counts as 0."""
+    rule, w = s.mix_rule, min(w, _HEAVIEST_ROW)
+    mean, least = 0.0, math.inf
+    for i in range(n):
+        mean += s.shares[i] * s.mix_losses[i] if centre else 0.0
+        least = min(least, s.mix_losses[i])
+    if rule == FIXED_SHARE:
+        for i in range(n):
+            s.mix_losses[i] = math.exp(max(w * (least - s.mix_losses[i]), -200.0))
+            s.mix_weights[i] = s.hand[i, STANDING]
+            s.mix_priors[i] = s.hand[i, PRIOR]
+        share = s.mix_share if w == 1.0 else -math.expm1(w * math.log1p(-s.mix_share))
+        reweigh(s.mix_weights, s.mix_losses, s.mix_priors, n, share)
+        for i in range(n):
+            s.hand[i, STANDING] = max(s.mix_weights[i], 1.0 / _HUGE)
+    elif rule == HEDGE:
+        before = _log_total(s, n)
+        for i in range(n):
+            s.hand[i, STANDING] -= w * (s.mix_losses[i] - least)
+        lost = before - _log_total(s, n)
+        for i in range(n):
+            s.hand[i, STANDING] += lost
+    else:
+        log_crowd = _log_crowd(s, n)
+        for i in range(n):
+            regret = mean - s.mix_losses[i]
+            if rule == OMD:
+                regret *= math.sqrt(log_crowd / (s.hand[i, ROUNDS] + 1.0))
+            elif rule == ADA_NORMAL:
+                s.hand[i, SPREAD] += w * abs(regret)
+            elif rule >= ML_POLY:
+                s.hand[i, SPREAD] += w * regret * regret
+                if rule == BOA:
+                    regret -= _boa_rate(s.hand[i, SPREAD]) * regret * regret
+            s.hand[i, STANDING] += w * regret
+            s.hand[i, ROUNDS] += w
+
+
+@kernel
+def _log_total(s: Mixer, n: int) -> float:
+    top, total = -math.inf, 0.0
+    for i in range(n):
+        top = max(top, s.hand[i, STANDING])
+    for i in range(n):
+        total += math.exp(s.hand[i, STANDING] - top)
+    return top + math.log(total)
