@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from river.utils import dataframe
@@ -17,7 +17,7 @@ Value = TypeVar("Value")
 
 def read_frame(X: Any) -> Frame:
     """Wrap a user's frame."""
-    return nw.from_native(X, eager_only=True)
+    return dataframe.into_frame(X)
 
 
 def read_column(column: Any) -> Floats | list[Any]:
