@@ -1,0 +1,1 @@
+"""The Python side of every learner: from River's calls to kernels, within a memory cap."""

@@ -1,0 +1,31 @@
+"""The constructor arguments that every learner with a net takes."""
+
+from collections.abc import Collection, Hashable
+from typing import Any
+
+from river_lanol._core.checks import check_number, shown
+from river_lanol._engine.capacity import LARGEST_SIZE
+
+DEFAULT_SIZE = 32  # MiB
+
+
+def check_max_size(max_size: float, smallest: float) -> float:
+    check_number("max_size (in MiB)", max_size, smallest, LARGEST_SIZE, closed=True)
+    return max_size
+
+
+def read_nominal(names: Any) -> list[Hashable] | None:
+    """Return `nominal_attributes` as a list, since River's `clone` fails on an empty tuple."""
+    if names is None:
+        return None
+    if isinstance(names, str | bytes) or not isinstance(names, Collection):
+        raise TypeError(f"nominal_attributes must be a list of feature names, not {shown(names)}.")
+    if not all(isinstance(name, Hashable) for name in names):
+        raise TypeError(f"nominal_attributes must hold hashable names, not {shown(names)}.")
+    return sorted(names, key=repr) if isinstance(names, set | frozenset) else list(names)
+
+
+def miss_rate(confidence_level: float) -> float:
+    """Return how often an interval should miss on each side."""
+    check_number("confidence_level", confidence_level, 0.0, 1.0)
+    return (1.0 - confidence_level) / 2.0

@@ -1,0 +1,146 @@
+"""Frames through the same kernel as single rows, with the same results."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any
+
+import numba
+import numpy as np
+
+from river_lanol._core import frames
+from river_lanol._core.chunks import Progress, learn_in_chunks
+from river_lanol._core.frames import Floats
+from river_lanol._inputs.batch import Batch
+from river_lanol._inputs.rows import LEARN, PREDICT, Rows
+
+if TYPE_CHECKING:
+    from river_lanol._engine.engine import Engine
+
+_MOST_ROWS = 2048  # in one kernel call, which Ctrl-C and other threads must wait for
+_MOST_VALUES = 2**16
+_ROWS_PER_THREAD = 128
+
+
+def _new_rows(batch: Batch, n_answers: int, height: int) -> Rows:
+    width = len(batch.names)
+    height = max(min(height, _MOST_ROWS, _MOST_VALUES // max(width, 1)), 1)
+    rows = Rows(height=height, width=width, n_answers=max(n_answers, 3))
+    rows.issued[:] = math.nan
+    return rows
+
+
+def predict_batch(engine: Engine[Any], X: Any) -> tuple[Floats, list[Any]]:
+    """Return each row's answers, and the classes. Each thread works in scratch of its own."""
+    with engine.lock:
+        batch, n_outputs = Batch(X, engine.vocabulary), engine.tables.n_outputs
+        order, slots = batch.order(engine.vocabulary)
+        answers = np.zeros((batch.n_rows, n_outputs))
+
+        def predict_part(start: int, stop: int) -> None:
+            tables, rows = engine.tables.reader(), _new_rows(batch, n_outputs, stop - start)
+            rows.slots[:] = slots
+            for first in range(start, stop, rows.height):
+                n = min(rows.height, stop - first)
+                rows.values[:n] = batch.values[order, first : first + n].T
+                engine.run(tables.address, rows.address, n, len(order), PREDICT)
+                answers[first : first + n] = rows.answers[:n, :n_outputs]
+
+        n_threads = min(numba.config.NUMBA_NUM_THREADS, batch.n_rows // _ROWS_PER_THREAD)
+        if n_threads < 2:
+            predict_part(0, batch.n_rows)
+        else:
+            n_parts = max(n_threads, batch.n_rows // (4 * _MOST_ROWS))
+            cuts = np.linspace(0, batch.n_rows, n_parts + 1, dtype=int).tolist()
+            with ThreadPoolExecutor(n_threads) as pool:
+                list(pool.map(predict_part, cuts[:-1], cuts[1:]))
+        return answers, list(engine.classes)
+
+
+def new_labels(engine: Engine[Any], labels: Iterable[Any]) -> list[Any]:
+    """Return the labels that the engine has not met, in order of arrival."""
+    return [label for label in dict.fromkeys(labels) if label not in engine.classes]
+
+
+def _unknown_columns(engine: Engine[Any], batch: Batch) -> list[int]:
+    return [i for i, name in enumerate(batch.names) if name not in engine.vocabulary.slots]
+
+
+def check_batch(engine: Engine[Any], X: Any, y: Any, w: Floats) -> tuple[Batch, int]:
+    """Refuse a batch if any row would be. Return it, and how many answers its last row has."""
+    if engine.is_binary or engine.target_range:
+        frames.read_each(engine.check_target, y)
+    learned, labels = w > 0, []
+    with engine.lock:
+        batch = Batch(X, engine.vocabulary, learned)
+        if engine.is_classifier:
+            labels = new_labels(engine, itertools.compress(y, learned.tolist()))
+        arriving = ~np.isnan(batch.values[_unknown_columns(engine, batch)]) & learned
+        engine.check_room(int(arriving.any(axis=1).sum()), labels)
+        return batch, len(engine.classes) + len(labels) if engine.is_classifier else 1
+
+
+class _Lesson:
+    """A batch that has passed every check, learned piece by piece."""
+
+    def __init__(self, engine: Engine[Any], X: Any, y: Any, w: Floats, keeps_answers: bool) -> None:
+        self.engine, self.targets, self.weights, self.learned = engine, y, w, w > 0
+        self.batch, n_answers = check_batch(engine, X, y, w)
+        self.answers = np.zeros((self.batch.n_rows, n_answers if keeps_answers else 0))
+
+    def learn_from(self, start: int) -> int:
+        """Learn up to the first row that brings a new feature or class, and that row too."""
+        engine, batch = self.engine, self.batch
+        with engine.lock:
+            rows = _new_rows(batch, engine.tables.outputs, batch.n_rows - start)
+            part = slice(start, min(start + rows.height, batch.n_rows))
+            unknown = _unknown_columns(engine, batch)
+            is_novel = ~np.isnan(batch.values[unknown, part]).all(axis=0)
+            targets = self._encoded_targets(part)
+            is_novel |= engine.is_classifier & (targets < 0)
+            novel = np.flatnonzero(is_novel & self.learned[part])
+            stop = start + int(novel[0]) if len(novel) else part.stop
+            if stop > start:
+                self._run(rows, slice(start, stop), targets, PREDICT | LEARN, is_answer=True)
+            if stop == part.stop:
+                return stop
+            row = slice(stop, stop + 1)
+            self._run(rows, row, targets, PREDICT, is_answer=True)
+            present = [i for i in unknown if not math.isnan(batch.values[i, stop])]
+            engine.admit(
+                {batch.names[i]: batch.is_category[i] for i in present},
+                set(rows.slots[~np.isnan(rows.values[0])].tolist()),
+                new_labels(engine, self.targets[row]) if engine.is_classifier else [],
+            )
+            rows = _new_rows(batch, engine.tables.outputs, 1)
+            self._run(rows, row, self._encoded_targets(row), PREDICT | LEARN, is_answer=False)
+            return stop + 1
+
+    def _encoded_targets(self, part: slice) -> Floats:
+        if not self.engine.is_classifier:
+            return np.asarray(self.targets[part])
+        index = self.engine.classes.get
+        return np.array([index(label, -1) for label in self.targets[part]], dtype=np.float64)
+
+    def _run(self, rows: Rows, part: slice, targets: Floats, mode: int, is_answer: bool) -> None:
+        engine, n = self.engine, part.stop - part.start
+        order, rows.slots[:] = self.batch.order(engine.vocabulary)
+        rows.values[:n] = self.batch.values[order, part].T
+        rows.targets[:n], rows.weights[:n] = targets[:n], self.weights[part]
+        engine.primed = None
+        engine.run(engine.address, rows.address, n, len(order), mode)
+        if is_answer:
+            n_answers = min(engine.tables.n_outputs, self.answers.shape[1])
+            self.answers[part, :n_answers] = rows.answers[:n, :n_answers]
+
+
+def learn_batch(
+    engine: Engine[Any], X: Any, y: Any, w: Floats, progress: Progress, keeps_answers: bool
+) -> tuple[Floats, list[Any]]:
+    """Test, then train, on each row. Return the answers, if kept, and the classes."""
+    lesson = _Lesson(engine, X, y, w, keeps_answers)
+    learn_in_chunks(lesson.learn_from, lesson.batch.n_rows, progress)
+    return lesson.answers, list(engine.classes)[: lesson.answers.shape[1]]

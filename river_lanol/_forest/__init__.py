@@ -1,0 +1,1 @@
+"""The default learners: many nets, a few global models, and a last combiner over them all."""

@@ -1,0 +1,106 @@
+"""One row's way through a forest."""
+
+from river_lanol._core.access import opener
+from river_lanol._core.compiling import entry
+from river_lanol._forest import linear, memory, neighbours, nets, perceptron, pool, recency, sums
+from river_lanol._forest.members import PERCEPTRON, SINGLES, SUMS, measure_errors
+from river_lanol._inputs.columns import observe_row, rate_columns, read_columns
+from river_lanol._inputs.rows import INTERVAL, LEARN, PREDICT, open_rows
+from river_lanol._inputs.scales import TARGET, believed, relative_weight, standardised
+from river_lanol._learner import intervals
+from river_lanol._net.balls import clear_nets, route
+from river_lanol._net.growth import grow, plan_growth
+
+_REFRESH_EVERY = 16
+
+
+class Forest(
+    sums.Sums,
+    neighbours.Neighbours,
+    linear.Lines,
+    perceptron.Perceptron,
+    recency.Recency,
+    pool.Pool,
+    intervals.Intervals,
+):
+    """Everything that a forest has learned."""
+
+
+open_forest = opener(Forest)
+
+
+@entry
+def run_forest(address: int, rows_address: int, n_rows: int, n_values: int, mode: int) -> None:
+    s, rows = open_forest(address), open_rows(rows_address)
+    for row in range(n_rows):
+        if mode & PREDICT:
+            read_columns(s, rows, row, n_values)
+            for net in range(s.nets):
+                route(s, net)
+            nets.advise_nets(s)
+            linear.advise_lines(s)
+            perceptron.advise_perceptron(s)
+            sums.advise_sums(s, rows, row, n_values)
+            neighbours.advise_neighbours(s)
+            recency.advise_recency(s)
+            pool.advise_pool(s, rows, row)
+        learns = mode & LEARN and rows.weights[row] > 0.0
+        if not s.is_classifier and (learns or mode & INTERVAL):
+            intervals.write_interval(s, rows, row, s.disagreement[0])
+        if not learns:
+            continue
+
+        w, y = relative_weight(s, rows.weights[row]), rows.targets[row]
+        target = y
+        if not s.is_classifier:
+            y = believed(s, TARGET, y)
+            target = standardised(s, TARGET, y)
+        is_first = s.now == 0
+        if not is_first:
+            pool.learn_pool(s, target, w)
+            measure_errors(s, SINGLES, target)
+            measure_errors(s, SUMS, target)
+            linear.learn_lines(s, w)
+            sums.learn_sums(s, w)
+            recency.learn_recency(s, target, w)
+            neighbours.learn_emphasis(s, target, w)
+            for net in range(s.n_mixed):
+                nets.reweigh_path(s, net, y, w)
+            for net in range(s.nets):
+                plan_growth(s, net, y)
+            for net in range(s.nets):
+                grow(s, net, y, w)
+                sums.open_terms(s, net)
+                if net < s.n_mixed:
+                    nets.teach_path(s, net, y, w)
+            if not s.is_classifier:
+                intervals.learn_interval(s, rows, row, y, s.disagreement[0], w)
+
+        if observe_row(s, rows, row, n_values, y, w) or is_first:
+            clear_nets(s)
+            linear.begin_lines(s)
+            sums.begin_sums(s)
+            neighbours.begin_neighbours(s)
+            perceptron.begin_perceptron(s)
+            recency.begin_recency(s)
+            pool.begin_pool(s)
+            intervals.begin_intervals(s)
+        elif s.n_changes[0]:
+            linear.reframe_lines(s)
+            for i in range(s.n_changes[0]):
+                column, ratio, shift = s.changed[i], s.change_ratio[i], s.change_shift[i]
+                memory.reframe_memory(s, column, ratio, shift)
+                perceptron.reframe_perceptron(s, column, ratio, shift)
+                if column == 0:
+                    sums.rescale_sums(s, ratio)
+                    recency.reframe_recency(s, ratio, shift)
+        if s.n_changes[0] or is_first:
+            read_columns(s, rows, row, n_values)
+            target = y if s.is_classifier else standardised(s, TARGET, y)
+        if s.n_changes[0] or s.now % _REFRESH_EVERY == 0 or s.now < 64:
+            rate_columns(s)
+            neighbours.set_emphasis(s)
+            nets.tend_nets(s)
+        memory.remember(s, target, w)
+        miss = abs(s.errors[int(y) if s.is_classifier else 0, SINGLES, PERCEPTRON])
+        perceptron.learn_perceptron(s, 1.0 if is_first else min(miss, 2.0))

@@ -1,0 +1,49 @@
+"""What the parts of a forest share: the table of their answers, and random numbers.
+
+A member answers with a standardised target, or with a logit for each class. Members come in
+groups of four, one to a lane.
+"""
+
+import numpy as np
+
+from river_lanol._core.compiling import kernel
+from river_lanol._core.lanes import Vector, above, exp, maximum
+from river_lanol._core.tables import integer, scratch
+from river_lanol._inputs.columns import Columns
+
+N_GROUPS = 5
+SINGLES, SUMS, NEIGHBOURS, RECENT_TARGETS, RECENT_ERRORS = range(N_GROUPS)
+NETS, SLOW_LINEAR, FAST_LINEAR, PERCEPTRON = range(4)  # the lanes of SINGLES
+RANDOM_MODULUS = 2**31 - 1
+
+
+class Members(Columns):
+    random_state = integer(at_most=RANDOM_MODULUS - 1)
+    members = scratch(np.float32, "outputs", N_GROUPS, 4)
+    errors = scratch(np.float32, "outputs", N_GROUPS, 4)
+
+
+@kernel
+def uniform(s: Members) -> float:
+    """Draw from [0, 1), by Lehmer's generator."""
+    s.random_state = s.random_state * 48271 % RANDOM_MODULUS
+    return s.random_state / RANDOM_MODULUS  # type: ignore[no-any-return]
+
+
+@kernel
+def measure_errors(s: Members, group: int, target: float) -> None:
+    """Fill a group's `errors`: the target less the answer, or one-hot less the probability."""
+    if not s.is_classifier:
+        s.errors[0, group] = target - s.members[0, group]
+        return
+    top: Vector = s.members[0, group]
+    for output in range(1, s.n_outputs):
+        top = maximum(top, s.members[output, group])
+    mass = top * 0.0
+    for output in range(s.n_outputs):
+        odds = exp(s.members[output, group] - top)
+        s.errors[output, group] = odds = odds * above(odds, 1e-9)
+        mass += odds
+    for output in range(s.n_outputs):
+        s.errors[output, group] *= -1.0 / mass
+    s.errors[int(target), group] += 1.0

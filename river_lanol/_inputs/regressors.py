@@ -1,0 +1,69 @@
+"""The columns as inputs to least squares, and how its coefficients follow a change of frame."""
+
+from typing import Any
+
+import numpy as np
+
+from river_lanol._core.compiling import kernel
+from river_lanol._core.tables import scratch, size
+from river_lanol._inputs.columns import Columns
+from river_lanol._inputs.scales import clamp
+
+_LARGEST_Z = 8.0
+
+
+class Regressors(Columns):
+    linear_columns = size()  # a multiple of 4, so that the cost stays bounded
+    regressors = scratch(np.float64, "linear_fours", 4)
+    linear_gain = scratch(np.float64, "linear_fours", 4)
+
+    @property
+    def linear_fours(self) -> int:
+        return int(self.linear_columns) // 4
+
+    def verify(self) -> None:
+        super().verify()
+        if self.linear_columns % 4:
+            raise ValueError("linear_columns is not a multiple of 4")
+
+
+@kernel
+def read_regressors(s: Regressors) -> int:
+    """Fill `regressors` from `z`, with 0 for a category, and return how many there are."""
+    n = min(s.n_columns, s.linear_columns)
+    for column in range(n):
+        z = clamp(float(s.z[column >> 3, column & 7]), _LARGEST_Z)
+        s.regressors[column >> 2, column & 3] = 0.0 if s.is_category[s.slot_of[column]] else z
+    return n  # type: ignore[no-any-return]
+
+
+@kernel
+def reset_variance(s: Regressors, covariance: Any, model: int, column: int, prior: float) -> None:
+    """Make one coefficient as uncertain as at the start."""
+    for other in range(s.linear_columns):
+        covariance[model, other, column >> 2, column & 3] = 0.0
+        covariance[model, column, other >> 2, other & 3] = 0.0
+    covariance[model, column, column >> 2, column & 3] = prior
+
+
+@kernel
+def follow_changes(
+    s: Regressors, coefficients: Any, covariance: Any, model: int, prior: float
+) -> None:
+    """Keep a model's predictions as they were, after the changes that `observe_row` listed."""
+    for i in range(s.n_changes[0]):
+        column, ratio, shift = s.changed[i], s.change_ratio[i], s.change_shift[i]
+        if column == 0:
+            for four in range(len(s.regressors)):
+                coefficients[model, 0, four] *= ratio
+            coefficients[model, 0, 0, 0] += shift
+        elif column < s.linear_columns:
+            # A slope that was fitted over a far narrower range is not worth keeping.
+            is_kept = 0.25 < ratio < 4.0
+            if not is_kept:
+                reset_variance(s, covariance, model, column, prior)
+            for output in range(s.n_outputs):
+                slope = coefficients[model, output, column >> 2, column & 3]
+                slope = slope / ratio if is_kept else 0.0
+                coefficients[model, output, column >> 2, column & 3] = slope
+                coefficients[model, output, 0, 0] -= slope * shift

@@ -1,0 +1,57 @@
+"""How much of the target each feature explains by itself, measured test-then-train.
+
+A feature sorts rows into eight bins, and each bin keeps the mean of a four-number signal: the
+standardised target, or a fixed code for the class. The cost is thus the same for any number of
+classes.
+"""
+
+import numpy as np
+
+from river_lanol._core.compiling import kernel
+from river_lanol._core.lanes import total
+from river_lanol._core.tables import scratch, table
+from river_lanol._inputs.scales import Scales, clamp, per_slot
+
+BINS = 8
+_MEMORY = 2000.0  # rows
+_BIN_MEMORY = 200.0
+
+
+class Relevance(Scales):
+    bin_means = per_slot(np.float32, BINS, 4)
+    bin_masses = per_slot(np.float32, BINS)
+    explained = per_slot()  # as of the feature's last row
+    signal_mean = table(np.float32, 1, 4)
+    signal = scratch(np.float32, 1, 4)
+
+
+@kernel
+def set_signal(s: Relevance, target: float, is_class: bool) -> None:
+    """Prepare for `observe_bin`, from a standardised target or the index of a class."""
+    s.signal[0] = 0.0
+    if is_class:
+        # The corners of a tetrahedron for the first four classes, scattered points after them.
+        code = int(target) * 2654435761
+        for lane in range(4):
+            scattered = ((code >> (5 * lane + 9)) & 7) / 7.0 - 0.25
+            s.signal[0, lane] = scattered if target >= 4.0 else 1.0 * (lane == target)
+    else:
+        s.signal[0, 0] = clamp(target, 4.0)
+    s.signal[0] -= s.signal_mean[0]
+    s.signal_mean[0] += s.signal[0] * (1.0 / min(s.now + 1.0, _MEMORY))
+
+
+@kernel
+def relevance(s: Relevance, slot: int) -> float:
+    """Return the feature's recent gain in squared error. It fades while the feature is absent."""
+    return s.explained[slot] * _MEMORY / (_MEMORY + s.now - s.last_seen[slot])  # type: ignore[no-any-return]
+
+
+@kernel
+def observe_bin(s: Relevance, slot: int, which: int, w: float) -> None:
+    """Score the bin's guess at the signal, then move it."""
+    signal, guess = s.signal[0], s.bin_means[slot, which]
+    gain = total(guess * (signal + signal - guess))
+    s.explained[slot] = relevance(s, slot) * (1.0 - 1.0 / _MEMORY) + gain * w
+    mass = s.bin_masses[slot, which] = min(s.bin_masses[slot, which], _BIN_MEMORY) + w
+    s.bin_means[slot, which] = guess + (signal - guess) * (w / (mass + 3.0))

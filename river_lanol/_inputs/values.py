@@ -1,0 +1,126 @@
+"""What one value of a feature means: missing, a number or a category."""
+
+import datetime
+import functools
+import hashlib
+import math
+import re
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from river_lanol._core.checks import NUMBER_TYPES, as_float, is_missing, shown
+
+# Digits as people write them: signs, grouping, a decimal comma, an exponent, currency, percent.
+_NUMBER_TEXT = re.compile(
+    r"[-+−(]?[$€£¥]? ?[-+−]?([.,]?\d+([.,'_ \xa0\u202f]\d+)*\.?(e[-+]?\d+)?|inf|infinity|nan)"
+    r"[ \xa0]?[%$€£¥)]?",
+    re.IGNORECASE,
+)
+_EPOCH = datetime.datetime(1970, 1, 1)
+_CONVERT = "Convert it to a number (see `converters` in `stream.iter_csv`)"
+_DECLARE = "name the feature in `nominal_attributes`"
+
+
+def canonical(value: Any) -> str:
+    """Return text that equal values share, in any process."""
+    if isinstance(value, str):
+        return "s" + str.__str__(value)
+    if isinstance(value, NUMBER_TYPES):
+        number = as_float(value)
+        whole = math.isfinite(number) and value == int(value)  # type: ignore[arg-type]
+        return f"n{int(value) if whole else number!r}"  # type: ignore[arg-type]
+    if isinstance(value, tuple):
+        return f"t{[canonical(item) for item in value]}"
+    if isinstance(value, frozenset):
+        return f"f{sorted(map(canonical, value))}"
+    if isinstance(value, datetime.date | np.datetime64):
+        return f"d{_seconds(value)}"
+    if type(value).__repr__ is object.__repr__:  # type: ignore[comparison-overlap]
+        return f"o{type(value).__name__}{hash(value)}"
+    return f"r{value!r}"
+
+
+def _hashed(value: Hashable) -> float:
+    digest = hashlib.blake2b(canonical(value).encode(errors="surrogatepass"), digest_size=6)
+    return float(int.from_bytes(digest.digest()))
+
+
+@functools.lru_cache(maxsize=4096)
+def category_code(value: str | int) -> float:
+    """Return a category's code, or NaN if it is blank. A hash needs no table of categories."""
+    return math.nan if is_missing(value) else _hashed(value)
+
+
+def label_code(label: Hashable) -> float:
+    """Return a number in [0, 1) that stands for a label."""
+    return _hashed(label) / 2**48
+
+
+def _is_hashable(value: Any) -> bool:
+    try:
+        hash(value)
+    except TypeError:
+        return False
+    return True
+
+
+def _seconds(moment: datetime.date | np.datetime64) -> float:
+    if isinstance(moment, np.datetime64):
+        return float((moment - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
+    if not isinstance(moment, datetime.datetime):
+        moment = datetime.datetime.combine(moment, datetime.time())
+    # A naive time is read as UTC, so that the machine's zone changes nothing.
+    offset = moment.utcoffset() or datetime.timedelta()
+    return (moment.replace(tzinfo=None) - _EPOCH - offset) / datetime.timedelta(seconds=1)
+
+
+def _as_number(value: Any) -> float | None:
+    if isinstance(value, datetime.timedelta):
+        return value / datetime.timedelta(seconds=1)
+    if isinstance(value, np.timedelta64):
+        return float(value / np.timedelta64(1, "s"))
+    if isinstance(value, NUMBER_TYPES):
+        return as_float(value)
+    return _seconds(value) if isinstance(value, datetime.date | np.datetime64) else None
+
+
+def read_value(
+    name: Hashable, value: Any, holds_words: bool | None, is_nominal: bool, takes_text: bool
+) -> tuple[float, bool]:
+    """Return the value as a float, NaN if missing, and whether it is a category's code.
+
+    `holds_words` is what the feature has held so far, or None if it is new.
+    """
+    if is_missing(value):
+        return math.nan, bool(holds_words)
+    is_text = isinstance(value, str)
+    if is_text and (is_nominal or holds_words):
+        return category_code(value), True
+    if is_nominal and _is_hashable(value):
+        return _hashed(value), True
+    number = _as_number(value)
+    if number is not None and not math.isinf(number) and not holds_words:
+        return number, False
+    looks_numeric = is_text and _NUMBER_TEXT.fullmatch(value.strip())
+    if is_text and takes_text and holds_words is None and not looks_numeric:
+        return category_code(value), True
+
+    found = f"Feature {shown(name)} has the value {shown(value)}"
+    if is_text and not takes_text:
+        raise TypeError(f"{found}, but the paper's radius rules take numbers only. {_CONVERT}.")
+    if looks_numeric:
+        raise ValueError(f"{found}: text that looks like a number. {_CONVERT}, or {_DECLARE}.")
+    if is_text:
+        raise ValueError(
+            f"{found}, but has held numbers so far. Pass None for a missing value, or {_DECLARE}."
+        )
+    if number is None:
+        raise TypeError(
+            f"{found}, of type {type(value).__name__}. Pass a number, a date or text, and give "
+            "each item of a collection a feature of its own."
+        )
+    if math.isinf(number):
+        raise ValueError(f"{found}, which is infinite. Pass a finite number, or None if missing.")
+    raise ValueError(f"{found}, but has held words so far. Pass None for those, or {_DECLARE}.")

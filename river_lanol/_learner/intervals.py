@@ -1,0 +1,99 @@
+"""Prediction intervals: adaptive conformal multipliers on a local scale of the error.
+
+The scale mixes four guesses at the absolute error: that of the awake balls, of the last few
+rows, of the last few hundred, and the caller's own. Each side's multiplier goes up after a miss
+and down after a hit, by steps that balance at the nominal rate whatever the stream does.
+"""
+
+import math
+
+import numpy as np
+
+from river_lanol._core.compiling import kernel
+from river_lanol._core.lanes import total
+from river_lanol._core.tables import integer, real, scratch, table
+from river_lanol._inputs.rows import LOWER, POINT, UPPER, Rows
+from river_lanol._net.balls import MASS, Balls, per_ball
+
+_BALLS, _RECENT, _USUAL, _HINT = range(4)
+_BALL_MEMORY = 60.0
+_BALL_LEAN = 8.0
+_RECENT_RATE = 0.25
+_USUAL_MEMORY = 200.0
+_MIX_RATE = 0.03
+_SLOWEST_STEP = 0.04
+
+
+class Intervals(Balls):
+    miss_rate = real()  # on each side
+    n_errors = integer()
+    recent_error = real()
+    usual_error = real()
+    usual_hint = real()
+    below_factor = real()
+    above_factor = real()
+    guess_weights = table(np.float64, 1, 4)
+    ball_errors = per_ball(np.float64)
+    error_guesses = scratch(np.float64, 1, 4)
+
+
+@kernel
+def begin_intervals(s: Intervals) -> None:
+    s.n_errors = 0
+    s.recent_error = s.usual_error = s.usual_hint = 0.0
+    s.below_factor = s.above_factor = 0.8 * math.log(0.5 / s.miss_rate) + 0.1
+    s.guess_weights[0] = 0.25
+
+
+@kernel
+def write_interval(s: Intervals, rows: Rows, row: int, hint: float) -> None:
+    """Put the ends around the row's POINT. `hint` is any number that rises with the error."""
+    local = 0.0
+    for net in range(s.nets):
+        error = s.usual_error
+        for level in range(s.path_length[net]):
+            ball = s.path[net, level]
+            mass = min(s.tally[ball, MASS], _BALL_MEMORY)
+            error += (s.ball_errors[ball] - error) * (mass / (mass + _BALL_LEAN))
+        local += error
+    s.error_guesses[0, _BALLS], s.error_guesses[0, _RECENT] = local / s.nets, s.recent_error
+    s.error_guesses[0, _USUAL] = s.usual_error
+    s.error_guesses[0, _HINT] = s.usual_error * (hint / s.usual_hint if s.usual_hint else 1.0)
+    scale = total(s.error_guesses[0] * s.guess_weights[0])
+    rows.answers[row, LOWER] = rows.answers[row, POINT] - s.below_factor * scale
+    rows.answers[row, UPPER] = rows.answers[row, POINT] + s.above_factor * scale
+
+
+@kernel
+def learn_interval(s: Intervals, rows: Rows, row: int, y: float, hint: float, w: float) -> None:
+    """Learn from the row's answers, once its paths have grown."""
+    error = abs(y - rows.answers[row, POINT]) if s.now else 0.0
+    for net in range(s.nets):
+        for level in range(s.path_length[net]):
+            ball = s.path[net, level]
+            rate = w / min(s.tally[ball, MASS], _BALL_MEMORY + w)
+            s.ball_errors[ball] = s.ball_errors[ball] * (1.0 - rate) + error * rate
+    if s.now == 0:
+        return
+    w = min(w, 4.0)
+    guesses, weights = s.error_guesses[0], s.guess_weights[0]
+    scale = total(guesses * weights)
+    if scale > 1e-200:
+        step = w * max(_SLOWEST_STEP, 1.5 / math.sqrt(s.n_errors + 9.0))
+        # The ends may be those of an interval that was issued before a late label.
+        lower, upper = rows.issued[row, 0], rows.issued[row, 1]
+        if not lower <= upper:
+            lower, upper = rows.answers[row, LOWER], rows.answers[row, UPPER]
+        s.below_factor *= math.exp(step * (1.0 * (y < lower) - s.miss_rate))
+        s.above_factor *= math.exp(step * (1.0 * (y > upper) - s.miss_rate))
+        s.below_factor = min(max(s.below_factor, 0.01), 1e3)
+        s.above_factor = min(max(s.above_factor, 0.01), 1e3)
+        # Up the Laplace likelihood of the error.
+        pull = _MIX_RATE * w * min(error / scale - 1.0, 6.0)
+        weights = weights * (1.0 + (guesses * weights / scale - weights) * pull) + 1e-4
+        s.guess_weights[0] = weights / total(weights)
+    s.n_errors += 1
+    rate = min(w / min(s.n_errors, _USUAL_MEMORY), 1.0)
+    s.usual_error += (error - s.usual_error) * rate
+    s.usual_hint += (hint - s.usual_hint) * rate
+    s.recent_error += (error - s.recent_error) * max(rate, _RECENT_RATE * w)

@@ -1,0 +1,175 @@
+"""The built-in experts: recipes for each ball of a net, and River models by themselves."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from river_lanol._core.checks import check_number, shown
+from river_lanol._core.saving import public
+from river_lanol._engine.engine import Engine
+from river_lanol._engine.estimators import Classifier, Compiled, Regressor
+from river_lanol.experts import _dispatch
+from river_lanol.experts._dispatch import Hosting
+from river_lanol.radii import Adaptive
+
+_HORIZONS = (math.inf, 20.0, 2.0)
+_SIZE_ALONE = 32  # MiB; it sets the limits on features and classes
+
+
+class BuiltIn(Compiled):
+    """An expert with a compiled rule. Alone, it is a net of one ball."""
+
+    def _hosting(self, is_alone: bool) -> Hosting:
+        raise NotImplementedError
+
+    def _new_engine(self) -> Engine[Any]:
+        from river_lanol._learner.engine import LearnerEngine  # which imports this package
+
+        scalars = {"is_classifier": isinstance(self, Classifier), "miss_rate": 0.025}
+        return LearnerEngine(Adaptive(), 1, self._hosting(True), scalars, _SIZE_ALONE, ())
+
+
+def _read_horizons(horizons: Sequence[float]) -> tuple[float, ...]:
+    if not hasattr(horizons, "__len__") or not 1 <= len(horizons) <= 4:
+        raise ValueError(f"horizons needs one to four numbers of rows, not {shown(horizons)}.")
+    for horizon in horizons:
+        if horizon != math.inf:
+            check_number("Each of horizons", horizon, 1.0, closed=True)
+    return tuple(horizons)
+
+
+@public("river_lanol.experts")
+class Mean(BuiltIn, Regressor):
+    """The mean of the targets in a ball.
+
+    With n rows, a ball advises (n · mean + lean · parent's advice) / (n + lean). The paper's
+    expert, follow the leader, is `Mean(lean=0, horizons=[math.inf], target_range=(0, 1))`.
+
+    Parameters
+    ----------
+    lean
+        How many rows' worth of its parent's advice a ball starts with.
+    horizons
+        A ball hosts one mean for each of these, with n capped there, so that the combiner picks
+        the time scale as well as the radius. All but the first start with a tenth of the weight.
+        Alone, the expert uses the first.
+    target_range
+        If given, other targets are refused and a fresh ball advises the middle. Otherwise a
+        wild target is pulled in to three times the largest deviation so far.
+
+    Examples
+    --------
+    >>> import river_lanol as lanol
+    >>> model = lanol.experts.Mean()
+    >>> for y in (1, 2, 6):
+    ...     model.learn_one({}, y)
+    >>> model.predict_one({})
+    3.0
+    """
+
+    def __init__(
+        self,
+        lean: float = 1.0,
+        horizons: Sequence[float] = _HORIZONS,
+        target_range: tuple[float, float] | None = None,
+    ) -> None:
+        check_number("lean", lean, closed=True)
+        if target_range is not None:
+            if not hasattr(target_range, "__len__") or len(target_range) != 2:
+                raise ValueError(f"target_range must be (low, high), not {shown(target_range)}.")
+            check_number("The low end of target_range", target_range[0], -1e150, 1e150)
+            check_number("The high end of target_range", target_range[1], target_range[0], 1e150)
+        self.lean, self.horizons, self.target_range = lean, _read_horizons(horizons), target_range
+
+    def _hosting(self, is_alone: bool) -> Hosting:
+        middle = sum(self.target_range) / 2 if self.target_range else 0.0
+        return Hosting(
+            _dispatch.MEANS,
+            self.horizons[:1] if is_alone else self.horizons,
+            {"lean": self.lean, "prior_mean": middle},
+            self.target_range,
+        )
+
+
+@public("river_lanol.experts")
+class Frequency(BuiltIn, Classifier):
+    """The frequency of each class in a ball: `Mean`, on one-hot labels.
+
+    Parameters
+    ----------
+    lean
+        How many rows' worth of its parent's advice a ball starts with. A ball without a parent
+        leans on equal shares.
+    horizons
+        As for `Mean`.
+
+    Examples
+    --------
+    >>> import river_lanol as lanol
+    >>> model = lanol.experts.Frequency(lean=0)
+    >>> for y in "aaab":
+    ...     model.learn_one({}, y)
+    >>> model.predict_proba_one({})
+    {'a': 0.75, 'b': 0.25}
+    """
+
+    def __init__(self, lean: float = 0.5, horizons: Sequence[float] = _HORIZONS) -> None:
+        check_number("lean", lean, closed=True)
+        self.lean, self.horizons = lean, _read_horizons(horizons)
+
+    def _hosting(self, is_alone: bool) -> Hosting:
+        horizons = self.horizons[:1] if is_alone else self.horizons
+        return Hosting(_dispatch.MEANS, horizons, {"lean": self.lean})
+
+
+@public("river_lanol.experts")
+class SelfConfident(BuiltIn, Classifier):
+    """Exponential weights over the constants False and True, at a rate set by the better's loss.
+
+    With their losses L_0 and L_1 and the smaller L*, ε = min(¼, √(2 ln 2 / L*)). Constant i
+    weighs (1 − ε)^(L_i), and P(True) is the share of constant 1. It is a binary classifier.
+
+    Examples
+    --------
+    >>> import river_lanol as lanol
+    >>> model = lanol.experts.SelfConfident()
+    >>> model.learn_one({}, True)
+    >>> round(model.predict_proba_one({})[True], 4)
+    0.5714
+    """
+
+    def __init__(self) -> None:
+        pass
+
+    def _hosting(self, is_alone: bool) -> Hosting:
+        return Hosting(_dispatch.SELF_CONFIDENT, is_binary=True)
+
+
+@public("river_lanol.experts")
+class Linear(BuiltIn, Regressor):
+    """Recursive least squares on standardised features. A new ball starts from its parent's fit.
+
+    It fits the 31 most relevant features (63 alone), and leaves categories to the net.
+
+    Parameters
+    ----------
+    drift
+        How far each coefficient may move in a row: a variance, as a share of the squared error.
+
+    Examples
+    --------
+    >>> import river_lanol as lanol
+    >>> model = lanol.experts.Linear()
+    >>> for i in range(500):
+    ...     model.learn_one({"size": i % 17}, 1000 + 3 * (i % 17))
+    >>> round(model.predict_one({"size": 20}), 1)
+    1060.0
+    """
+
+    def __init__(self, drift: float = 1e-5) -> None:
+        check_number("drift", drift, 0.0, 1.0, closed=True)
+        self.drift = drift
+
+    def _hosting(self, is_alone: bool) -> Hosting:
+        scalars = {"fit_drift": self.drift}
+        return Hosting(_dispatch.LINEAR, scalars=scalars, linear_columns=64 if is_alone else 32)

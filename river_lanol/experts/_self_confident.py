@@ -1,0 +1,31 @@
+"""The rule of `SelfConfident`: exponential weights over the constants 0 and 1.
+
+Lane 0 of a ball's `means` holds how often each class came, which is the other constant's loss.
+"""
+
+import math
+
+from river_lanol._core.compiling import kernel
+from river_lanol.experts._means import Means
+
+
+@kernel
+def advise_self_confident(s: Means, n_awake: int) -> None:
+    for level in range(n_awake):
+        loss_of_zero = loss_of_one = 0.0
+        if level < s.path_length[0]:
+            ball = s.path[0, level]
+            loss_of_one, loss_of_zero = s.means[ball, 0, 0], s.means[ball, 1, 0]
+        best = min(loss_of_zero, loss_of_one)
+        epsilon = min(0.25, math.sqrt(2.0 * math.log(2.0) / best)) if best else 0.25
+        share = 1.0 / (1.0 + math.exp((loss_of_zero - loss_of_one) * math.log1p(-epsilon)))
+        s.advice[0, level, 0], s.advice[0, level, 1] = 1.0 - share, share
+
+
+@kernel
+def learn_self_confident(s: Means, y: float, w: float) -> None:
+    for level in range(s.path_length[0]):
+        ball = s.path[0, level]
+        if level >= s.path_kept[0]:
+            s.means[ball, 0] = s.means[ball, 1] = 0.0
+        s.means[ball, int(y), 0] += w
