@@ -1,15 +1,9 @@
 """Rules that mix the forecasts of experts, alone or along a net's path."""
 
 from river_lanol.combiners._base import Combiner
-from river_lanol.combiners._rules import (
-    BOA,
-    AdaNormalHedge,
-    FixedShare,
-    FTRLHedge,
-    Hedge,
-    MLPoly,
-    OMDHedge,
-)
+from river_lanol.combiners._hedges import FixedShare, FTRLHedge, Hedge, OMDHedge
+from river_lanol.combiners._ridge import Ridge
+from river_lanol.combiners._second_order import BOA, AdaNormalHedge, MLPoly
 
 __all__ = [
     "BOA",
@@ -20,4 +14,5 @@ __all__ = [
     "Hedge",
     "MLPoly",
     "OMDHedge",
+    "Ridge",
 ]

@@ -1,12 +1,14 @@
 """The losses that judge a forecast, and how River's loss objects map to them."""
 
 import math
+import sys
 from typing import Any, NamedTuple
 
 from river_lanol._core.checks import check_number, shown
 from river_lanol._core.compiling import kernel
 
 SQUARED, PINBALL, LOG = range(3)
+LARGEST = sys.float_info.max
 LEAST_PROBABILITY = 1e-9
 _LARGEST_ERROR = 1e150  # its square is still a float
 

@@ -16,25 +16,21 @@ import math
 import numpy as np
 
 from river_lanol._core.compiling import kernel
-from river_lanol._core.tables import Tables, integer, real, scratch, size
-from river_lanol.combiners._losses import LOG, SQUARED, bounded, judge
+from river_lanol._core.tables import integer, real, scratch, size
+from river_lanol.combiners._losses import LARGEST, LOG, SQUARED, bounded, judge
+from river_lanol.combiners._running import CLIP, HEAVIEST_ROW, RunningScale, track_scale
 from river_lanol.combiners._sharing import reweigh
 
 LEDGER = 4
 STANDING, SPREAD, ROUNDS, PRIOR = range(LEDGER)
 HEDGE, FIXED_SHARE, ADA_NORMAL, FTRL, OMD, ML_POLY, BOA = range(7)
 
-CLIP = 30.0  # in running scales: the most that one round can count for
-SCALE_MEMORY = 200.0  # rounds
-SCALE_REVIEW = 32  # rounds
-SCALE_SLACK = 10.0
 GRADIENT_STEP = 0.1
-_TINY, _HUGE = 1e-300, 1e100
-_HEAVIEST_ROW = 1e12
+_HUGE = 1e100
 _GREATEST_BEQUEST = 1e6  # or weight would compound without end as balls are recycled
 
 
-class Mixer(Tables):
+class Mixer(RunningScale):
     """A rule, its running scale, and room for the experts that are awake."""
 
     awake = size()
@@ -44,9 +40,6 @@ class Mixer(Tables):
     mix_gradient = integer(at_most=1)
     mix_rate = real()  # what losses are multiplied by; 0 where the scale is learned
     mix_share = real()
-    mix_scale = real()
-    mix_peak = real()  # the mix's largest loss since the scale was last reviewed
-    mix_updates = integer()
     hand = scratch(np.float64, "awake", LEDGER)
     forecasts = scratch(np.float64, "awake")
     shares = scratch(np.float64, "awake")
@@ -134,24 +127,7 @@ def blend(s: Mixer, n: int) -> float:
     mean = 0.0
     for i in range(n):
         mean += s.shares[i] * s.forecasts[i]
-    return bounded(mean, 1.7976931348623157e308)
-
-
-@kernel
-def track_scale(s: Mixer, loss: float) -> float:
-    """Return the running mean of the mix's loss, robust to a few wild rounds either way."""
-    s.mix_updates += 1
-    if s.mix_scale > 0.0:
-        step = 1.0 / min(float(s.mix_updates), SCALE_MEMORY)
-        s.mix_scale += step * (min(loss, CLIP * s.mix_scale) - s.mix_scale)
-    else:
-        s.mix_scale = loss
-    s.mix_peak = max(s.mix_peak, loss)
-    if s.mix_updates % SCALE_REVIEW == 0:
-        # A mean would take thousands of rounds to forget a wild start.
-        s.mix_scale = min(s.mix_scale, SCALE_SLACK * s.mix_peak)
-        s.mix_peak = 0.0
-    return max(s.mix_scale, _TINY)  # type: ignore[no-any-return]
+    return bounded(mean, LARGEST)
 
 
 @kernel
@@ -161,39 +137,35 @@ def update(s: Mixer, n: int, y: float, w: float) -> None:
     mean = blend(s, n)
     own_loss, slope = judge(kind, s.mix_level, mean, y)
     rate = s.mix_rate if is_exact else 1.0 if kind == LOG else 1.0 / track_scale(s, own_loss)
+    is_likelihood = not is_exact and rule <= FIXED_SHARE
     least = math.inf
     for i in range(n):
         if s.mix_gradient:
-            loss = slope * bounded(s.forecasts[i] - mean, 1e150)
+            loss = bounded(slope * bounded(s.forecasts[i] - mean, 1e150) * rate, _HUGE)
         else:
-            loss = judge(kind, s.mix_level, s.forecasts[i], y)[0]
+            loss = min(judge(kind, s.mix_level, s.forecasts[i], y)[0] * rate, _HUGE)
+            if is_likelihood and kind == SQUARED:  # Student's t, with 3 degrees of freedom
+                loss = 2.0 * math.log(1.0 + loss * (1 / 3))
         s.mix_losses[i] = loss
         least = min(least, loss)
-    is_likelihood = not is_exact and rule <= FIXED_SHARE
+    origin = 0.0 if s.mix_gradient else least
+    step = GRADIENT_STEP if is_likelihood and s.mix_gradient else 1.0
     for i in range(n):
         limit = _HUGE if is_exact else CLIP
         if rule >= ML_POLY:
             # These slow an erratic expert down by its own spread, which a common limit would hide.
             limit *= math.sqrt(1.0 + s.hand[i, SPREAD] / (1.0 + s.hand[i, ROUNDS]))
-            limit = min(limit, _HUGE)
-        loss = s.mix_losses[i]
-        if s.mix_gradient:
-            loss = bounded(loss * rate, limit) * (GRADIENT_STEP if is_likelihood else 1.0)
-        elif is_likelihood and kind == SQUARED:  # Student's t, with 3 degrees of freedom
-            loss = 2.0 * math.log(1.0 + min(loss * rate, _HUGE) * (1 / 3))
-        else:
-            loss = min((loss - least) * rate, limit)
-        s.mix_losses[i] = loss
-    charge(s, n, w, not s.mix_gradient)
+        s.mix_losses[i] = step * bounded(s.mix_losses[i] - origin, limit)
+    charge(s, n, w)
 
 
 @kernel
-def charge(s: Mixer, n: int, w: float, centre: bool) -> None:
-    """Apply the rule to `mix_losses[:n]`. Unless told to `centre` them, their mean counts as 0."""
-    rule, w = s.mix_rule, min(w, _HEAVIEST_ROW)
+def charge(s: Mixer, n: int, w: float) -> None:
+    """Apply the rule to `mix_losses[:n]`."""
+    rule, w = s.mix_rule, min(w, HEAVIEST_ROW)
     mean, least = 0.0, math.inf
     for i in range(n):
-        mean += s.shares[i] * s.mix_losses[i] if centre else 0.0
+        mean += s.shares[i] * s.mix_losses[i]
         least = min(least, s.mix_losses[i])
     if rule == FIXED_SHARE:
         for i in range(n):

@@ -1,0 +1,42 @@
+"""The rules and streams that the combiners' tests share."""
+
+import numpy as np
+import pytest
+
+from river_lanol import combiners
+
+CONVEX = ["Hedge", "FixedShare", "AdaNormalHedge", "FTRLHedge", "OMDHedge", "MLPoly", "BOA"]
+every_convex_rule = pytest.mark.parametrize("name", CONVEX)
+every_rule = pytest.mark.parametrize("name", [*CONVEX, "Ridge"])
+
+
+def default(name, **arguments):
+    return getattr(combiners, name)(**arguments)
+
+
+def exact(name, rate=1.0, **arguments):
+    scale = {"eta": rate} if name in ("Hedge", "FixedShare") else {"loss_range": 1 / rate}
+    return default(name, **({"l2": 1 / rate} if name == "Ridge" else scale), **arguments)
+
+
+def noisy(n, noises=(1.0, 2.0, 6.0), seed=0, asleep=0.0):
+    """Return rows of experts a, b, c... that see a moving target through noise."""
+    rng = np.random.default_rng(seed)
+    return [
+        ({k: y + rng.normal() * s for k, s in zip("abcdef", noises) if rng.random() >= asleep}, y)
+        for y in (50 + 10 * np.sin(np.arange(n) / 9)).tolist()
+    ]
+
+
+def run(model, rows):
+    """Test, then train, and return the predictions."""
+    predictions = []
+    for x, *target_and_weight in rows:
+        predictions.append(model.predict_one(x))
+        model.learn_one(x, *target_and_weight)
+    return np.array(predictions)
+
+
+def rmse(predictions, rows, last=None):
+    errors = predictions - [y for _, y in rows]
+    return np.sqrt(np.mean(errors[-(last or 0) :] ** 2))
