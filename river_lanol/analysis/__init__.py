@@ -1,0 +1,5 @@
+"""Regret: what a run of predictions lost to the best choice in hindsight."""
+
+from river_lanol.analysis._regret import Regret, regret_to_best_expert, regret_to_best_mix
+
+__all__ = ["Regret", "regret_to_best_expert", "regret_to_best_mix"]
