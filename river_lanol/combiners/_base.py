@@ -60,8 +60,9 @@ class Combiner(Saved, base.MiniBatchRegressor):
 
     def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
         """Learn from the experts' forecasts `x` of the target `y`, with weight `w`."""
-        y = self._read_target(y)
-        if w != 1.0 or type(w) is not float:
+        if type(y) is not float or y - y != 0.0 or self._allowed is PROBABILITIES:
+            y = self._read_target(y)
+        if type(w) is not float or w != 1.0:
             w = checks.read_weight(w)
         with self._roster.lock:
             self._roster.play(x, y, w, self._allowed)

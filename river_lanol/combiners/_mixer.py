@@ -177,12 +177,7 @@ def charge(s: Mixer, n: int, w: float) -> None:
         for i in range(n):
             s.hand[i, STANDING] = max(s.mix_weights[i], 1.0 / _HUGE)
     elif rule == HEDGE:
-        before = _log_total(s, n)
-        for i in range(n):
-            s.hand[i, STANDING] -= w * (s.mix_losses[i] - least)
-        lost = before - _log_total(s, n)
-        for i in range(n):
-            s.hand[i, STANDING] += lost
+        _hedge(s, n, w, least)
     else:
         log_crowd = _log_crowd(s, n)
         for i in range(n):
@@ -200,10 +195,16 @@ def charge(s: Mixer, n: int, w: float) -> None:
 
 
 @kernel
-def _log_total(s: Mixer, n: int) -> float:
-    top, total = -math.inf, 0.0
+def _hedge(s: Mixer, n: int, w: float, least: float) -> None:
+    # The leader's share gives the total from before: weight / total = share.
+    old_top = top = -math.inf
+    share = total = 0.0
     for i in range(n):
+        old_top, share = max(old_top, s.hand[i, STANDING]), max(share, s.shares[i])
+        s.hand[i, STANDING] -= w * (s.mix_losses[i] - least)
         top = max(top, s.hand[i, STANDING])
     for i in range(n):
         total += math.exp(s.hand[i, STANDING] - top)
-    return top + math.log(total)
+    lost = (old_top - top) - math.log(total * share)
+    for i in range(n):
+        s.hand[i, STANDING] += lost

@@ -1,11 +1,13 @@
 """From experts' names to the slots of a `Panel`: who is known, who joins and who is forgotten."""
 
+import functools
 import math
 import operator
 import struct
 import threading
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,7 +20,8 @@ from river_lanol.combiners._panel import Panel
 _CELLS_PER_CHUNK = 1 << 16
 
 
-class Allowed(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Allowed:
     """The values that a row may hold."""
 
     what: str = "forecast"
@@ -63,8 +66,7 @@ class Roster:
         self._names: list[Any] = []
         self._width = -1
         self._pick: Callable[[Any], Any] = tuple
-        self._pack = struct.Struct("").pack_into
-        self._row = panel.row.data
+        self._pack: Callable[..., Any] = tuple
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         with self.lock:
@@ -74,11 +76,13 @@ class Roster:
         """Return the prediction for `x`, and then learn from it with weight `w`."""
         if type(x) is dict and len(x) == self._width:
             try:
-                self._pack(self._row, 0, *self._pick(x))
+                self._pack(*self._pick(x))
             except (KeyError, OverflowError, struct.error):
                 pass
             else:
-                result = self._play(self.panel.address, self._width, y, w, allowed[1], allowed[2])
+                result = self._play(
+                    self.panel.address, self._width, y, w, allowed.low, allowed.high
+                )
                 if result == result:
                     return result
         return self._play_any(x, y, w, allowed)
@@ -155,7 +159,6 @@ class Roster:
         self._width = -1
         if n > self.panel.awake:
             self.panel = self.panel.resized(awake=min(2 * n, self.panel.most_experts))
-            self._row = self.panel.row.data
 
     def _lay_out(self, given: Collection[Any]) -> list[Any]:
         known = sorted((name for name in given if name in self.slots), key=self.slots.__getitem__)
@@ -164,8 +167,8 @@ class Roster:
         self.panel.slots[:n] = [self.slots.get(name, -1) for name in names]
         self.panel.row_priors[:n] = [self.priors.get(name, 1.0) for name in names]
         if len(known) == n > 1:
-            self._pick = operator.itemgetter(*names)
-            self._pack, self._width = struct.Struct(f"{n}d").pack_into, n
+            self._width, self._pick = n, operator.itemgetter(*names)
+            self._pack = functools.partial(struct.Struct(f"{n}d").pack_into, self.panel.row.data, 0)
         return names
 
     def _admit(self, awake: list[Any]) -> None:
