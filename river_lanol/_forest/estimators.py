@@ -6,13 +6,14 @@ from typing import Any
 from river_lanol._core.checks import check_integer
 from river_lanol._core.saving import public
 from river_lanol._engine import arguments
-from river_lanol._engine.estimators import Classifier, Compiled, Regressor
+from river_lanol._engine.estimators import Classifier, Regressor
+from river_lanol._explain.mixins import ExplainedForest
 from river_lanol._forest.engine import SMALLEST_SIZE, ForestEngine
 
 N_NETS = 12
 
 
-class _NetForest(Compiled):
+class _NetForest(ExplainedForest):
     _engine: ForestEngine
 
     def _set_up(

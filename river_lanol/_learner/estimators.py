@@ -9,7 +9,8 @@ from river_lanol._core.checks import shown
 from river_lanol._core.saving import public
 from river_lanol._engine import arguments
 from river_lanol._engine.arguments import DEFAULT_SIZE
-from river_lanol._engine.estimators import Classifier, Compiled, Regressor
+from river_lanol._engine.estimators import Classifier, Regressor
+from river_lanol._explain.mixins import ExplainedLearner
 from river_lanol._learner.engine import SMALLEST_SIZE, LearnerEngine
 from river_lanol._learner.river_experts import RiverExpertsEngine
 from river_lanol._net.transformer import HierarchicalNet
@@ -18,7 +19,7 @@ from river_lanol.experts import Frequency, Mean
 from river_lanol.experts._dispatch import RIVER, Hosting
 
 
-class _LocallyAdaptive(Compiled):
+class _LocallyAdaptive(ExplainedLearner):
     _engine: LearnerEngine
 
     def _compose(

@@ -11,7 +11,8 @@ from river_lanol._core import checks, frames
 from river_lanol._core.chunks import Progress
 from river_lanol._core.saving import public
 from river_lanol._engine import arguments
-from river_lanol._engine.estimators import Compiled, Row
+from river_lanol._engine.estimators import Row
+from river_lanol._explain.mixins import ExplainedNet
 from river_lanol._inputs.values import label_code
 from river_lanol._learner.engine import SMALLEST_SIZE, LearnerEngine
 from river_lanol.experts._dispatch import NOBODY, Hosting
@@ -30,7 +31,7 @@ def _as_target(y: Any) -> float:
 
 
 @public("river_lanol")
-class HierarchicalNet(Compiled, base.SupervisedTransformer):
+class HierarchicalNet(ExplainedNet, base.SupervisedTransformer):
     """A hierarchy of balls that grows over the inputs.
 
     At each level a row goes to the nearest child of the ball that it is in, and the radius rule

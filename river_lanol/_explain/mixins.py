@@ -1,0 +1,100 @@
+"""The methods through which users look inside a net, a learner and a forest."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from river_lanol._engine.estimators import Compiled, Row
+from river_lanol._explain import balls, forest, path
+
+_FRAME_TYPES = {
+    "ball": "int64",
+    "net": "int64",
+    "parent": "Int64",
+    "is_leaf": "bool",
+    "depth": "int64",
+    "n_rows": "float64",
+    "radius": "float64",
+    "centre": "object",
+}
+
+
+class _Inspected(Compiled):
+    @property
+    def n_balls(self) -> int:
+        """The number of balls, over all nets."""
+        return self.summary["n_balls"]
+
+    @property
+    def summary(self) -> dict[str, int]:
+        """The numbers of balls, leaves, levels (`height`), features and rows learned."""
+        engine = self._engine
+        with engine.lock:
+            s = engine.tables
+            places = list(balls.live_balls(s))
+            return {
+                "n_balls": len(places),
+                "n_leaves": int((s.first_child[[place.row for place in places]] < 0).sum()),
+                "height": max((place.level for place in places), default=0),
+                "n_features": len(engine.vocabulary.slots),
+                "n_rows": s.now,
+            }
+
+    def to_dataframe(self) -> Any:
+        """Return a pandas frame with a row for each ball, indexed by its id.
+
+        The columns are `net`, `parent`, `is_leaf`, `depth` (0 at the top, as in River's trees),
+        `n_rows`, `radius` and `centre`, a dict of the net's numeric features.
+        """
+        import pandas as pd
+
+        engine, records = self._engine, []
+        with engine.lock:
+            s = engine.tables
+            ids, parents, children = s.ball_id, s.parent, s.first_child
+            numeric = [[a for a in axes if not a.is_category] for axes in balls.net_axes(engine)]
+            for row, net, level in balls.live_balls(s):
+                parent = ids[parents[row]] if level > 1 else None
+                place = ids[row], net, parent, children[row] < 0, level - 1
+                sizes = balls.mass(s, row), balls.radius(s, row, level)
+                records.append((*place, *sizes, balls.centre(s, row, numeric[net])))
+        frame = pd.DataFrame(records, columns=list(_FRAME_TYPES)).astype(_FRAME_TYPES)
+        return frame.set_index("ball").sort_index()
+
+
+class ExplainedNet(_Inspected):
+    def debug_one(self, x: Row) -> str:
+        """List the stored balls that are awake for `x`. This changes nothing."""
+        with self._engine.lock:
+            return path.explain_net(self._engine, x)
+
+
+class ExplainedLearner(_Inspected):
+    def debug_one(self, x: Row) -> str:
+        """List the balls that are awake for `x`, with their advice and weights.
+
+        The contributions add up to the prediction, or to the probability of the predicted class.
+        This changes nothing.
+        """
+        with self._engine.lock:
+            return path.explain_learner(self._engine, x)
+
+
+class ExplainedForest(_Inspected):
+    def debug_one(self, x: Row) -> str:
+        """Show where `x` falls in each net, and what each member adds to the prediction.
+
+        A classifier's contributions add up to the log odds of the likeliest class against the
+        next. This changes nothing.
+        """
+        with self._engine.lock:
+            return forest.explain_forest(self._engine, x)
+
+    @property
+    def feature_importances(self) -> dict[Hashable, float]:
+        """Each feature's share of the importance by which nets draw features, largest first.
+
+        It follows how much of the target the feature explains by itself, so it misses a pure
+        interaction. While there are few rows, the shares are drawn towards equal.
+        """
+        with self._engine.lock:
+            return forest.feature_importances(self._engine)

@@ -1,0 +1,64 @@
+"""Numbers, centres and tables as `debug_one` shows them."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from river_lanol._core.checks import shown
+from river_lanol._engine.engine import Engine
+from river_lanol._explain.balls import Axis
+
+MOST_FEATURES = 3  # of a centre
+
+
+def number(value: float, digits: int = 6) -> str:
+    return f"{value + 0.0:.{digits}g}"
+
+
+def share(value: float) -> str:
+    return f"{value + 0.0:.2%}"
+
+
+def table(headers: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[str]) -> str:
+    """Align columns to the right, but for those named in `left`. Short rows are padded."""
+    lines = [[*row, *[""] * (len(headers) - len(row))] for row in (headers, *rows)]
+    formats = [
+        f"{'<' if column[0] in left else '>'}{max(map(len, column))}" for column in zip(*lines)
+    ]
+    return "\n".join("  ".join(map(format, line, formats)).rstrip() for line in lines)
+
+
+def _quantity(value: float, reach: float | None, like: Any) -> str:
+    """Write a coordinate as the same kind of thing as the row's value, `like`."""
+    has_reach = reach is not None and 0.0 < reach < np.inf
+    if isinstance(like, datetime.date | np.datetime64) and abs(value) < 5e10:
+        moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=round(value))
+        days = f" ± {number(reach / 86400, 3)} days" if reach and has_reach else ""
+        zone = " UTC" if getattr(like, "tzinfo", None) else ""
+        return f"{moment.date() if type(like) is datetime.date else moment}{zone}{days}"
+    if not reach or not has_reach:
+        return number(value)
+    # Enough digits to tell two centres apart that lie a tenth of the reach from each other.
+    digits = int(np.clip(np.log10(max(abs(value), reach) / reach) + 3, 4, 15))
+    return f"{number(value, digits)} ± {number(float(number(reach, 2)))}"
+
+
+def coordinate(
+    engine: Engine[Any], x: Mapping[Any, Any], axis: Axis, value: float, reach: float | None = None
+) -> str:
+    """Write one feature of a centre. A category is stored as a hash, so only the row's is named."""
+    own = x.get(axis.name)
+    if not axis.is_category:
+        return f"{axis.name} = {_quantity(value, reach, own)}"
+    code = engine.vocabulary.read(axis.name, own, True)[0]
+    if code != code:
+        return f"{axis.name} = ?"
+    return f"{axis.name} {'=' if code == value else '≠'} {shown(own)}"
+
+
+def probabilities(proba: Mapping[Any, float], most: int = 5) -> str:
+    ranked = sorted(proba, key=lambda label: -proba[label])
+    listed = [f"P({shown(label)}) = {number(proba[label])}" for label in ranked[:most]]
+    return ", ".join(listed + [f"and {len(ranked) - most} more"] * (len(ranked) > most))

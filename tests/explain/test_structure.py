@@ -1,0 +1,64 @@
+import random
+
+import pytest
+
+import river_lanol as lanol
+
+
+def test_the_table_of_a_small_net():
+    net = lanol.HierarchicalNet(lanol.radii.LocalLipschitz((1, 4), dim=1))
+    for x in (0.0, 0.1, 0.45, 0.9):
+        net.learn_one({"x": x})
+    frame = net.to_dataframe()
+    assert net.n_balls == 5
+    assert net.summary == {"n_balls": 5, "n_leaves": 3, "height": 2, "n_features": 1, "n_rows": 4}
+    assert frame.index.tolist() == [0, 1, 2, 3, 4]
+    assert frame.parent.fillna(-1).tolist() == [-1, 0, 0, -1, 3]
+    assert frame.depth.tolist() == [0, 1, 1, 0, 1]
+    assert frame.is_leaf.tolist() == [False, True, True, False, True]
+    assert frame.n_rows.tolist() == [3, 2, 1, 1, 1]
+    assert frame.centre.tolist() == [{"x": x} for x in (0.0, 0.0, 0.45, 0.9, 0.9)]
+    assert frame.radius.tolist() == pytest.approx([net.radius(d + 1, 5) for d in frame.depth])
+
+
+@pytest.mark.parametrize(
+    "kind", [lanol.HierarchicalNet, lanol.LocallyAdaptiveClassifier, lanol.NetForestRegressor]
+)
+def test_a_cold_model_has_no_balls(kind):
+    model = kind()
+    assert model.n_balls == 0
+    assert set(model.summary.values()) == {0}
+    assert model.to_dataframe().shape == (0, 7)
+
+
+@pytest.mark.parametrize("max_size", [0.25, 32])
+def test_a_forest_lists_only_the_balls_that_a_row_can_reach(max_size):
+    rng, model = random.Random(0), lanol.NetForestRegressor(seed=1, max_size=max_size)
+    for t in range(2000):
+        # The useful feature comes late, so nets are regrown.
+        x = {"noise": rng.random()} | ({"signal": rng.random(), "city": "Oslo"} if t > 200 else {})
+        model.learn_one(x, x.get("signal", 0.0) + 0.1 * rng.random())
+    frame = model.to_dataframe()
+    assert len(frame) == model.n_balls and frame.index.is_unique
+    assert frame[frame.depth == 0].net.is_unique
+    below = frame[frame.depth > 0]
+    parents = frame.loc[below.parent]
+    assert (parents.depth.to_numpy() + 1 == below.depth).all()
+    assert (parents.net.to_numpy() == below.net).all()
+    assert set(frame.index[~frame.is_leaf]) == set(below.parent)
+    assert set().union(*frame.centre) == {"noise", "signal"}
+    if max_size == 32:
+        assert model.n_balls < model._engine.tables.n_balls
+
+
+@pytest.mark.parametrize("kind", [lanol.NetForestRegressor, lanol.NetForestClassifier])
+def test_importances_rank_the_features(kind):
+    rng, model = random.Random(0), kind(seed=1)
+    assert model.feature_importances == {}
+    for _ in range(1500):
+        x = {"noise": rng.random(), ("weak", 1): rng.choice("ab"), "strong": rng.random() * 1e6}
+        model.learn_one(x, int(x["strong"] / 1e6 + 0.3 * (x["weak", 1] == "a") > 0.65))
+    importances = model.feature_importances
+    assert list(importances) == ["strong", ("weak", 1), "noise"]
+    assert sum(importances.values()) == pytest.approx(1)
+    assert importances["strong"] > 4 * importances["noise"]
