@@ -1,5 +1,8 @@
 """Locally adaptive online learners and expert aggregation for River."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from river_lanol import analysis, combiners, experts, presets, radii
 from river_lanol._forest.estimators import NetForestClassifier, NetForestRegressor
 from river_lanol._learner.estimators import LocallyAdaptiveClassifier, LocallyAdaptiveRegressor
@@ -20,3 +23,14 @@ __all__ = [
     "presets",
     "radii",
 ]
+
+if TYPE_CHECKING:
+    from river_lanol import plot as plot
+    from river_lanol import spark as spark
+else:
+
+    def __getattr__(name):
+        # These need extras and are slow to import, so they load on first use.
+        if name in ("plot", "spark"):
+            return importlib.import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

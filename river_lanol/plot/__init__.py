@@ -1,0 +1,16 @@
+"""Pictures of nets, fits, weights and regret. They need the extra `plot`.
+
+Each function draws on the Axes `ax`, or on a new figure, and returns the Axes. None changes a
+model.
+"""
+
+try:
+    from river_lanol.plot._curves import fit, regret, weights
+    from river_lanol.plot._nets import balls, depth
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        f"lanol.plot needs {error.name}. Install the extra: pip install 'river_lanol[plot]'",
+        name=error.name,
+    ) from error
+
+__all__ = ["balls", "depth", "fit", "regret", "weights"]
