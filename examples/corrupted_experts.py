@@ -73,7 +73,7 @@ def draw(results, folder):
         for c, style in (0, ":"), (50, "--"), (200, "-"):
             curve = results[gap, c][name].mean(axis=0)
             ax.loglog(TIMES, curve, style, color=f"C{i}", label=f"{name}, C = {c}")
-    axes[-1].legend(fontsize="small", loc="lower right", ncols=2)
+    axes[0].legend(fontsize="small", loc="lower right")
 
     folder.mkdir(parents=True, exist_ok=True)
     by_corruption.savefig(folder / "corruption.png", dpi=110)
