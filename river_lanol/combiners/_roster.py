@@ -61,7 +61,6 @@ class Roster:
         if not len(names) == len(self.slots) == panel.n_experts:
             raise ValueError("the experts' names do not match their table")
         self.lock = threading.Lock()
-        self._play = type(panel).play
         # The last row's layout. Most streams never change it. A width of -1 forbids its reuse.
         self._names: list[Any] = []
         self._width = -1
@@ -80,9 +79,8 @@ class Roster:
             except (KeyError, OverflowError, struct.error):
                 pass
             else:
-                result = self._play(
-                    self.panel.address, self._width, y, w, allowed.low, allowed.high
-                )
+                panel = self.panel
+                result = panel.play(panel.address, self._width, y, w, allowed.low, allowed.high)
                 if result == result:
                     return result
         return self._play_any(x, y, w, allowed)
@@ -103,7 +101,7 @@ class Roster:
             self._admit([name for name, value in values.items() if value == value])
         names = self._lay_out(values)
         self.panel.row[: len(names)] = [values[name] for name in names]
-        return self._play(self.panel.address, len(names), y, w, -LARGEST, LARGEST)
+        return self.panel.play(self.panel.address, len(names), y, w, -LARGEST, LARGEST)
 
     def check_width(self, width: int) -> None:
         if width > self.panel.most_experts:

@@ -147,6 +147,12 @@ def test_a_damaged_state_is_refused(name, damage):
 
 
 @both_engines
+def test_rivers_memory_report_counts_the_model_and_not_the_compiler(name):
+    run(model := default(name), ROWS)
+    assert model._raw_memory_usage < 20_000
+
+
+@both_engines
 def test_endless_names_push_out_the_longest_sleepers(name, monkeypatch):
     model = default(name)
     monkeypatch.setattr(type(model._roster.panel), "most_experts", 16)
