@@ -22,6 +22,8 @@ def read_frame(X: Any) -> Frame:
 
 def read_column(column: Any) -> Floats | list[Any]:
     """Return floats, NaN where null, if the column's type is numeric; else its Python values."""
+    if isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "biuf":
+        return column.astype(np.float64)
     series = nw.from_native(column, series_only=True, pass_through=True)
     if not isinstance(series, nw.Series):
         return list(column)
