@@ -1,0 +1,131 @@
+"""The scripts under examples/, at small sizes. Run them with `pytest -m examples`."""
+
+import json
+import os
+import random
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import river_lanol as lanol
+
+pytestmark = pytest.mark.examples
+
+ROOT = Path(__file__).parent.parent
+ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT)}
+
+
+def command(script, *arguments):
+    return [sys.executable, str(ROOT / "examples" / script), *map(str, arguments)]
+
+
+def run(script, *arguments, status=0):
+    done = subprocess.run(
+        command(script, *arguments), env=ENVIRONMENT, capture_output=True, text=True
+    )
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def numbers(output, start):
+    """Return the numbers after `start`, on the first line that begins with it."""
+    line = next(line for line in map(str.strip, output.splitlines()) if line.startswith(start))
+    return [float(number) for number in re.findall(r"\d+\.?\d*", line.removeprefix(start))]
+
+
+def test_the_demand_forecast_beats_last_week_and_holds_its_coverage():
+    error, naive, coverage, width = numbers(run("demand_forecast.py", "--days", 60).stdout, "all")
+    assert error < naive
+    assert coverage == pytest.approx(90, abs=3)
+    assert width < 8 * error
+
+
+def test_a_mix_drops_the_stuck_forecaster_and_takes_it_back():
+    output = run("mixing_forecasters.py", "--rounds", 1500).stdout
+    _, stuck, after = numbers(output, "FixedShare")
+    assert stuck < numbers(output, "plain mean")[1] / 2
+    assert after < 1.2 * numbers(output, "vendor")[2]
+
+
+def test_the_new_expert_wins_on_wild_readings():
+    output = run("composing.py", "--rows", 2000).stdout
+    assert numbers(output, "medians")[0] < numbers(output, "means")[0] / 2
+
+
+def test_each_hierarchy_beats_its_worst_flat_net(tmp_path):
+    picture = tmp_path / "regret.png"
+    output = run("local_adaptivity.py", "--rounds", 4000, "--runs", 2, "--picture", picture).stdout
+    experiments = output.split("Local ")[1:]
+    assert len(experiments) == 3 and picture.stat().st_size > 10_000
+    for experiment in experiments:
+        hierarchy, *flat = map(float, re.findall(r"regret +([\d.]+) ±", experiment))
+        assert hierarchy < max(flat)
+
+
+def test_the_pictures_are_those_in_the_docs(tmp_path):
+    run("pictures.py", tmp_path, "--rows", 600)
+    drawn = {path.name for path in tmp_path.iterdir()}
+    assert len(drawn) == 4 and drawn <= {path.name for path in (ROOT / "docs/img").iterdir()}
+
+
+def records(folder):
+    return [json.loads(line) for line in (folder / "predictions.jsonl").read_text().splitlines()]
+
+
+def test_a_killed_consumer_resumes_with_no_line_lost_or_doubled(tmp_path):
+    rng, model, lines, expected = random.Random(0), lanol.NetForestRegressor(seed=1), [], []
+    for i in range(3000):
+        x, y = {"a": rng.random(), "city": rng.choice("AB")}, rng.random() if i % 5 else None
+        lines.append(json.dumps({"x": x, "y": y}) + "\n")
+        expected.append({"line": i + 1, "prediction": model.predict_one(x)})
+        if y is not None:
+            model.learn_one(x, y)
+    events, folder = tmp_path / "events.jsonl", tmp_path / "state"
+    events.write_text("".join(lines))
+    output = folder / "predictions.jsonl"
+
+    for n_lines in (900, 2000):  # between checkpoints, when the output has run ahead
+        arguments = command("json_consumer.py", events, folder, "--every", 700, "--follow")
+        with subprocess.Popen(arguments, env=ENVIRONMENT) as doomed:
+            while not output.exists() or output.read_bytes().count(b"\n") < n_lines:
+                assert doomed.poll() is None
+                time.sleep(0.001)
+            doomed.kill()
+    with output.open("a") as file:
+        file.write('{"line": 20')  # as a kill in mid-write leaves it
+    assert "3000 lines predicted and 0 refused" in run("json_consumer.py", events, folder).stdout
+    assert records(folder) == expected
+
+
+def test_bad_lines_are_reported_and_a_half_written_one_waits(tmp_path):
+    events, folder = tmp_path / "events.jsonl", tmp_path / "state"
+    bad = [b"not json", b"[1]", b"\xff", b'{"x": {"a": "2"}}', b'{"x": {}, "Y": 1}', b'{"x": 3}']
+    bad += [b'{"x": {"a": 2}, "y": NaN}', b"[" * 100_000]
+    first = b'\xef\xbb\xbf{"x": {"a": 1}, "y": 5}'
+    events.write_bytes(b"\r\n".join([first, b"", *bad, b'{"id": 7, "x": {"a"']))
+    done = run("json_consumer.py", events, folder)
+    assert [record["line"] for record in records(folder) if "error" in record] == [*range(3, 11)]
+    assert records(folder)[1]["text"] == "not json"
+    assert "line 6: ValueError: Feature 'a'" in done.stderr
+    assert "line 11: not a whole JSON object yet" in done.stderr
+
+    for more in (b": 1}}", b'\n{"x": {}}\n'):
+        events.write_bytes(events.read_bytes() + more)
+        assert run("json_consumer.py", events, folder).stderr == ""
+    assert records(folder)[9:] == [
+        {"line": 11, "id": 7, "prediction": 5.0},
+        {"line": 12, "prediction": 5.0},
+    ]
+
+
+def test_a_replaced_input_stops_the_consumer(tmp_path):
+    sample, events = (ROOT / "examples/events.jsonl").read_bytes(), tmp_path / "events.jsonl"
+    events.write_bytes(sample)
+    assert "6 lines predicted" in run("json_consumer.py", events, tmp_path).stdout
+    events.write_bytes(b" " + sample)
+    assert "replaced" in run("json_consumer.py", events, tmp_path, status=1).stderr
+    assert len(records(tmp_path)) == 6
