@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 NUMBER_TYPES = (numbers.Real, decimal.Decimal, np.bool_)
+_MAY_BE_NAN = (float, np.floating, np.datetime64, np.timedelta64)
 
 
 def shown(value: object) -> str:
@@ -24,7 +25,7 @@ def is_missing(value: Any) -> bool:
         return True
     if isinstance(value, decimal.Decimal):
         return value.is_nan()
-    return isinstance(value, float | np.floating | np.datetime64) and bool(value != value)
+    return isinstance(value, _MAY_BE_NAN) and bool(value != value)
 
 
 def as_float(value: Any) -> float:

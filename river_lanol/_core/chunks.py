@@ -1,15 +1,35 @@
 """Long batches in pieces, with progress and a clean stop on Ctrl-C."""
 
+import contextlib
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 Progress = bool | Callable[[int, int], object] | None
 
 
 def _print_progress(done: int, n_rows: int) -> None:
     print(f"\r{done:,} of {n_rows:,} rows", end="\n" if done == n_rows else "", file=sys.stderr)
+
+
+@contextlib.contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold Ctrl-C back until the block has ended."""
+    if (
+        threading.current_thread() is not threading.main_thread()
+        or signal.getsignal(signal.SIGINT) is not signal.default_int_handler
+    ):
+        yield
+        return
+    interrupts: list[int] = []
+    try:
+        signal.signal(signal.SIGINT, lambda number, frame: interrupts.append(number))
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    if interrupts:
+        raise KeyboardInterrupt
 
 
 def learn_in_chunks(learn_from: Callable[[int], int], n_rows: int, progress: Progress) -> None:
@@ -19,25 +39,16 @@ def learn_in_chunks(learn_from: Callable[[int], int], n_rows: int, progress: Pro
     where to go on from.
     """
     report = _print_progress if progress is True else progress
-    interrupted = threading.Event()
-    defers = (
-        threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    )
+    if report and not callable(report):
+        raise TypeError(f"progress must be True or a function of (done, total), not {report!r}.")
     done = 0
     try:
-        if defers:
-            signal.signal(signal.SIGINT, lambda *_: interrupted.set())
         while done < n_rows:
-            done = learn_from(done)
+            with uninterrupted():
+                done = learn_from(done)
             if report:
                 report(done, n_rows)
-            if interrupted.is_set():
-                raise KeyboardInterrupt
     except KeyboardInterrupt as stop:
         stop.add_note(f"The first {done:,} of {n_rows:,} rows were learned, and no others.")
         stop.rows_learned = done  # type: ignore[attr-defined]
         raise
-    finally:
-        if defers:
-            signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,9 +1,11 @@
 """The saved form of every public estimator. docs/production.md describes it."""
 
 import inspect
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
+import numpy as np
 from river import base
 
 FORMAT = 1
@@ -19,6 +21,23 @@ def public(module: str) -> Callable[[Class], Class]:
         return cls
 
     return rename
+
+
+def checksum(*parts: Mapping[str, Any]) -> int:
+    """Sum up named numbers and arrays, so that damage is found before a kernel trusts them."""
+    summary: list[Any] = []
+    for part in parts:
+        for name, value in sorted(part.items()):
+            if isinstance(value, np.ndarray):
+                flat = np.ascontiguousarray(value).reshape(-1)
+                # Floats are the bulk and index nothing, and a sum is far quicker than a CRC.
+                if flat.dtype.kind == "f":
+                    words = flat.view(f"u{flat.itemsize}")
+                    value = int(words.sum(dtype=words.dtype))
+                else:
+                    value = zlib.crc32(flat.data)
+            summary.append((name, value))
+    return zlib.crc32(repr(summary).encode())
 
 
 class Saved(base.Base):
@@ -39,7 +58,7 @@ class Saved(base.Base):
         return {"format": FORMAT, "params": self._arguments(), "learned": self._save()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        name, version = type(self).__name__, state.get("format")
+        name, version = type(self).__name__, state.get("format") if type(state) is dict else None
         if version != FORMAT:
             raise ValueError(
                 f"This {name} was saved in format version {version!r}, and this river_lanol reads "

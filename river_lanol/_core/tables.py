@@ -13,6 +13,7 @@ laid out at full capacity and a growing model never stops to copy itself.
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import math
 import mmap
@@ -23,6 +24,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 _ALIGNMENT = 64
+_HUGE_PAGE = 2**21
+
+
+def _aligned(n_bytes: int) -> int:
+    return -(-n_bytes // _ALIGNMENT) * _ALIGNMENT
 
 
 class Scalar:
@@ -159,7 +165,7 @@ class Tables:
         for field in fields:
             shape = field.shape(self)
             self.places[field.name] = shape, end
-            end += -(-math.prod(shape) * field.dtype.itemsize // _ALIGNMENT) * _ALIGNMENT
+            end += _aligned(math.prod(shape) * field.dtype.itemsize)
         # Copy-on-write, so that a forked process does not learn into its parent's model.
         arena = self.arenas[is_scratch] = mmap.mmap(-1, end + _ALIGNMENT, access=mmap.ACCESS_COPY)
         base = np.frombuffer(arena).ctypes.data
@@ -206,7 +212,21 @@ class Tables:
 
     def save(self) -> dict[str, Any]:
         """Return a snapshot of what is learned as numbers and arrays, without spare capacity."""
-        return self.scalar_values() | {name: a.copy() for name, a in self._learned().items()}
+        saved, learned = self.scalar_values(), self._learned()
+        # One large block gets huge pages from NumPy, and page faults are most of the cost.
+        block, start = np.empty(sum(_aligned(a.nbytes) for a in learned.values()), np.uint8), 0
+        for name, array in learned.items():
+            saved[name] = np.ndarray(array.shape, array.dtype, block, start)
+            saved[name][...] = array
+            start += _aligned(array.nbytes)
+        return saved
+
+    def _expect_writes(self, name: str, n_bytes: int) -> None:
+        """Ask for huge pages under the start of a table, which is about to be written in full."""
+        if n_bytes > _HUGE_PAGE and (advice := getattr(mmap, "MADV_HUGEPAGE", None)):
+            start = self.places[name][1]
+            with contextlib.suppress(OSError):  # the kernel has none
+                self.arenas[False].madvise(advice, start - start % mmap.PAGESIZE, n_bytes)
 
     @classmethod
     def load(cls, saved: Mapping[str, Any]) -> Self:
@@ -233,6 +253,7 @@ class Tables:
                     raise ValueError(f"{name} points outside its table")
         tables = cls(**scalars)
         for name in learned:
+            tables._expect_writes(name, saved[name].nbytes)
             getattr(tables, name)[: len(saved[name])] = saved[name]
         tables.verify()
         return tables

@@ -27,7 +27,7 @@ _ROWS_PER_THREAD = 128
 
 def _new_rows(batch: Batch, n_answers: int, height: int) -> Rows:
     width = len(batch.names)
-    height = max(min(height, _MOST_ROWS, _MOST_VALUES // max(width, 1)), 1)
+    height = max(min(height, _MOST_ROWS, _MOST_VALUES // max(width, n_answers, 1)), 1)
     rows = Rows(height=height, width=width, n_answers=max(n_answers, 3))
     rows.issued[:] = math.nan
     return rows
@@ -37,16 +37,15 @@ def predict_batch(engine: Engine[Any], X: Any) -> tuple[Floats, list[Any]]:
     """Return each row's answers, and the classes. Each thread works in scratch of its own."""
     with engine.lock:
         batch, n_outputs = Batch(X, engine.vocabulary), engine.tables.n_outputs
-        order, slots = batch.order(engine.vocabulary)
+        slots = batch.slots(engine.vocabulary)
         answers = np.zeros((batch.n_rows, n_outputs))
 
         def predict_part(start: int, stop: int) -> None:
             tables, rows = engine.tables.reader(), _new_rows(batch, n_outputs, stop - start)
-            rows.slots[:] = slots
             for first in range(start, stop, rows.height):
                 n = min(rows.height, stop - first)
-                rows.values[:n] = batch.values[order, first : first + n].T
-                engine.run(tables.address, rows.address, n, len(order), PREDICT)
+                batch.copy_into(rows, slice(first, first + n), slots)
+                engine.run(tables.address, rows.address, n, rows.width, PREDICT)
                 answers[first : first + n] = rows.answers[:n, :n_outputs]
 
         n_threads = min(numba.config.NUMBA_NUM_THREADS, batch.n_rows // _ROWS_PER_THREAD)
@@ -65,10 +64,6 @@ def new_labels(engine: Engine[Any], labels: Iterable[Any]) -> list[Any]:
     return [label for label in dict.fromkeys(labels) if label not in engine.classes]
 
 
-def _unknown_columns(engine: Engine[Any], batch: Batch) -> list[int]:
-    return [i for i, name in enumerate(batch.names) if name not in engine.vocabulary.slots]
-
-
 def check_batch(engine: Engine[Any], X: Any, y: Any, w: Floats) -> tuple[Batch, int]:
     """Refuse a batch if any row would be. Return it, and how many answers its last row has."""
     if engine.is_binary or engine.target_range:
@@ -78,8 +73,8 @@ def check_batch(engine: Engine[Any], X: Any, y: Any, w: Floats) -> tuple[Batch, 
         batch = Batch(X, engine.vocabulary, learned)
         if engine.is_classifier:
             labels = new_labels(engine, itertools.compress(y, learned.tolist()))
-        arriving = ~np.isnan(batch.values[_unknown_columns(engine, batch)]) & learned
-        engine.check_room(int(arriving.any(axis=1).sum()), labels)
+        unknown = batch.values[:, batch.slots(engine.vocabulary) < 0]
+        engine.check_room(int((~np.isnan(unknown[learned])).any(axis=0).sum()), labels)
         return batch, len(engine.classes) + len(labels) if engine.is_classifier else 1
 
 
@@ -92,32 +87,43 @@ class _Lesson:
         self.answers = np.zeros((self.batch.n_rows, n_answers if keeps_answers else 0))
 
     def learn_from(self, start: int) -> int:
-        """Learn up to the first row that brings a new feature or class, and that row too."""
+        """Learn the next piece, and return the row that it stopped before."""
         engine, batch = self.engine, self.batch
         with engine.lock:
-            rows = _new_rows(batch, engine.tables.outputs, batch.n_rows - start)
-            part = slice(start, min(start + rows.height, batch.n_rows))
-            unknown = _unknown_columns(engine, batch)
-            is_novel = ~np.isnan(batch.values[unknown, part]).all(axis=0)
-            targets = self._encoded_targets(part)
-            is_novel |= engine.is_classifier & (targets < 0)
-            novel = np.flatnonzero(is_novel & self.learned[part])
-            stop = start + int(novel[0]) if len(novel) else part.stop
-            if stop > start:
-                self._run(rows, slice(start, stop), targets, PREDICT | LEARN, is_answer=True)
-            if stop == part.stop:
-                return stop
-            row = slice(stop, stop + 1)
-            self._run(rows, row, targets, PREDICT, is_answer=True)
-            present = [i for i in unknown if not math.isnan(batch.values[i, stop])]
-            engine.admit(
-                {batch.names[i]: batch.is_category[i] for i in present},
-                set(rows.slots[~np.isnan(rows.values[0])].tolist()),
-                new_labels(engine, self.targets[row]) if engine.is_classifier else [],
-            )
-            rows = _new_rows(batch, engine.tables.outputs, 1)
-            self._run(rows, row, self._encoded_targets(row), PREDICT | LEARN, is_answer=False)
-            return stop + 1
+            self.rows = _new_rows(batch, engine.tables.outputs, batch.n_rows - start)
+            stop = min(start + self.rows.height, batch.n_rows)
+            self.slots = batch.slots(engine.vocabulary)
+            while start < stop:
+                novel = self._first_novel(slice(start, stop))
+                self._run(slice(start, novel), PREDICT | LEARN, is_answer=True)
+                if novel < stop:
+                    self._learn_novel(novel)
+                start = novel + 1
+            return stop
+
+    def _first_novel(self, part: slice) -> int:
+        """Return the first row that brings a new feature or class, or else the part's end."""
+        is_novel = ~np.isnan(self.batch.values[part, self.slots < 0]).all(axis=1)
+        if self.engine.is_classifier:
+            is_novel |= self._encoded_targets(part) < 0
+        novel = np.flatnonzero(is_novel & self.learned[part])
+        return int(part.start + novel[0] if len(novel) else part.stop)
+
+    def _learn_novel(self, row: int) -> None:
+        engine, batch, part = self.engine, self.batch, slice(row, row + 1)
+        self._run(part, PREDICT, is_answer=True)
+        is_present = ~np.isnan(batch.values[row])
+        unknown = np.flatnonzero(is_present & (self.slots < 0))
+        engine.admit(
+            {batch.names[i]: bool(batch.is_category[i]) for i in unknown},
+            set(self.slots[is_present].tolist()),
+            new_labels(engine, self.targets[part]) if engine.is_classifier else [],
+        )
+        self.slots = batch.slots(engine.vocabulary)
+        if self.rows.n_answers < engine.tables.outputs:
+            self.rows = self.rows.resized(n_answers=engine.tables.outputs)
+            self.rows.issued[:] = math.nan
+        self._run(part, PREDICT | LEARN, is_answer=False)
 
     def _encoded_targets(self, part: slice) -> Floats:
         if not self.engine.is_classifier:
@@ -125,13 +131,12 @@ class _Lesson:
         index = self.engine.classes.get
         return np.array([index(label, -1) for label in self.targets[part]], dtype=np.float64)
 
-    def _run(self, rows: Rows, part: slice, targets: Floats, mode: int, is_answer: bool) -> None:
-        engine, n = self.engine, part.stop - part.start
-        order, rows.slots[:] = self.batch.order(engine.vocabulary)
-        rows.values[:n] = self.batch.values[order, part].T
-        rows.targets[:n], rows.weights[:n] = targets[:n], self.weights[part]
+    def _run(self, part: slice, mode: int, is_answer: bool) -> None:
+        engine, rows, n = self.engine, self.rows, part.stop - part.start
+        self.batch.copy_into(rows, part, self.slots)
+        rows.targets[:n], rows.weights[:n] = self._encoded_targets(part), self.weights[part]
         engine.primed = None
-        engine.run(engine.address, rows.address, n, len(order), mode)
+        engine.run(engine.address, rows.address, n, rows.width, mode)
         if is_answer:
             n_answers = min(engine.tables.n_outputs, self.answers.shape[1])
             self.answers[part, :n_answers] = rows.answers[:n, :n_answers]

@@ -6,6 +6,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from river_lanol._core.checks import shown
+from river_lanol._core.chunks import uninterrupted
+from river_lanol._core.saving import checksum
 from river_lanol._inputs.values import canonical
 from river_lanol._inputs.vocabulary import Vocabulary, name_bytes
 from river_lanol._net.balls import Balls
@@ -29,16 +31,21 @@ class Capacity(Generic[State]):
     """
 
     tables: State
+    # The scalars on which saved tables must agree with the constructor's arguments.
+    recipe: tuple[str, ...] = ("is_classifier", "is_euclidean")
 
     def __init__(self, max_size: float, nominal: Iterable[Hashable], is_euclidean: bool) -> None:
-        self.budget = int(max_size * MIB)
-        widest = int(max_size * FEATURES_PER_MIB)
-        self.most_slots = 8 * ((widest + widest // 4) // 8 + 9)
-        self.most_classes = max(int(max_size * CLASSES_PER_MIB), 16)
-        self.vocabulary = Vocabulary(nominal, not is_euclidean, widest)
+        self.vocabulary = Vocabulary(nominal, takes_text=not is_euclidean)
+        self._set_limits(int(max_size * MIB))
         self.classes: dict[Any, int] = {}
         self.labels: list[Any] = []  # the classes again, by index
         self.free_slots: list[int] = []  # lowest last
+
+    def _set_limits(self, budget: int) -> None:
+        self.budget = budget
+        widest = self.vocabulary.widest = budget * FEATURES_PER_MIB // MIB
+        self.most_slots = 8 * ((widest + widest // 4) // 8 + 9)
+        self.most_classes = max(budget * CLASSES_PER_MIB // MIB, 16)
 
     def sizes_for(self, slots: int, outputs: int) -> dict[str, int]:
         """Return every size but `balls` that depends on these, and any count that must fall."""
@@ -65,9 +72,10 @@ class Capacity(Generic[State]):
 
     def refit(self, slots: int, outputs: int) -> None:
         sizes = self.plan(slots, outputs)
-        keep_most_recent(self.tables, sizes["balls"])
-        self.tables = self.tables.resized(**sizes)
-        self.refitted()
+        with uninterrupted():  # or a kernel could be left with the address of freed tables
+            keep_most_recent(self.tables, sizes["balls"])
+            self.tables = self.tables.resized(**sizes)
+            self.refitted()
 
     def check_room(self, n_features: int, labels: list[Any]) -> None:
         """Refuse new features or classes past the limits."""
@@ -77,9 +85,13 @@ class Capacity(Generic[State]):
                 f"model's limit of {self.most_classes:,} classes. Raise `max_size`, or use a "
                 "regressor if the target is a quantity."
             )
-        if self.tables.is_euclidean:
-            # Every feature is an axis of the paper's space, so none can make room.
-            self.vocabulary.check_width(len(self.vocabulary.slots) + n_features)
+        n_features += len(self.vocabulary.slots)
+        if n_features > self.vocabulary.widest and self.tables.is_euclidean:
+            raise ValueError(
+                f"This would make {n_features:,} features, past this model's limit of "
+                f"{self.vocabulary.widest:,}: the paper's radius rules forget none. Raise "
+                "`max_size`, or use `radii.Adaptive()`."
+            )
 
     def admit(self, unknown: Mapping[Hashable, bool], present: set[int], labels: list[Any]) -> None:
         """Give slots to a row's new features and outputs to its new label."""
@@ -129,23 +141,32 @@ class Capacity(Generic[State]):
         self.refitted()
 
     def save(self) -> dict[str, Any]:
+        tables = self.tables.save()
+        slots = np.array(list(self.vocabulary.slots.values()), dtype=np.int64)
         return {
-            "tables": self.tables.save(),
+            "tables": tables,
             "features": list(self.vocabulary.slots),
-            "slots": np.array(list(self.vocabulary.slots.values()), dtype=np.int64),
+            "slots": slots,
             "classes": list(self.classes),
+            "budget": self.budget,
+            "checksum": checksum(tables, {"slots": slots, "budget": self.budget}),
         }
 
     def load(self, saved: Mapping[str, Any]) -> None:
+        sealed = {name: saved[name] for name in ("slots", "budget")}
+        if checksum(saved["tables"], sealed) != saved["checksum"]:
+            raise ValueError("its tables do not match their checksum")
         s = type(self.tables).load(saved["tables"])
+        for name in self.recipe:
+            if getattr(s, name) != getattr(self.tables, name):
+                raise ValueError(f"its tables were made with other parameters ({name})")
+        self._set_limits(saved["budget"])
         names, slots = saved["features"], saved["slots"].tolist()
         free = set(range(1, s.n_slots)) - set(slots)
         if not len(set(names)) == len(names) == len(slots) == s.n_slots - 1 - len(free):
             raise ValueError("the features do not fit their slots")
         self.set_classes(saved["classes"])
-        if s.is_classifier != self.tables.is_classifier or s.n_outputs != (
-            len(self.classes) if s.is_classifier else 1
-        ):
+        if len(self.classes) != (s.n_outputs if s.is_classifier else 0):
             raise ValueError("the classes do not fit the outputs")
         self.tables, self.free_slots = s, sorted(free, reverse=True)
         for name, slot, is_category in zip(names, slots, s.is_category[slots].tolist()):

@@ -25,7 +25,7 @@ class Engine(Capacity[State]):
 
     def __init__(self, max_size: float, nominal: Iterable[Hashable], is_euclidean: bool) -> None:
         super().__init__(max_size, nominal, is_euclidean)
-        self.lock = threading.Lock()
+        self.lock = threading.RLock()  # re-entrant, so that a signal handler can save the model
         self.target_range: tuple[float, float] | None = None
         self.is_binary = False
         self.primed: dict[Any, Any] | None = None  # the row whose prediction is in the scratch
@@ -108,6 +108,6 @@ class Engine(Capacity[State]):
             other = copy.copy(self)
             for name in vars(self).keys() - {"lock", "reader"}:
                 setattr(other, name, copy.deepcopy(getattr(self, name), memo))
-        other.lock = threading.Lock()
+        other.lock = threading.RLock()
         other.refitted()
         return other

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from river_lanol._engine.engine import Engine
 from river_lanol._net.balls import MASS, SCATTER
+from river_lanol.radii._rules import scheduled_radius
 
 
 class Axis(NamedTuple):
@@ -64,7 +65,7 @@ def mass(s: Any, row: int) -> float:
 def radius(s: Any, row: int, level: int) -> float:
     """Return the paper's radius for the next row, or the RMS distance of the ball's rows."""
     if s.is_euclidean:
-        return float(s.radius_factor[level - 1] * (s.now + 1.0) ** s.radius_power[level - 1])
+        return float(scheduled_radius(s, level - 1, s.now + 1))
     return math.sqrt(max(s.tally[row, SCATTER], 0.0))
 
 

@@ -1,12 +1,16 @@
 """A frame as a matrix of the values that its rows would give one by one."""
 
+import itertools
 import math
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from river.utils import dataframe
 
 from river_lanol._core import frames
+from river_lanol._inputs.rows import Rows
 from river_lanol._inputs.values import category_code
 from river_lanol._inputs.vocabulary import Vocabulary
 
@@ -20,28 +24,46 @@ class Batch:
         self.names: list[Hashable] = list(self.frame.columns)
         vocabulary.check_width(len(self.names))
         self.n_rows = len(self.frame)
-        self.values = np.empty((len(self.names), self.n_rows))
-        self.is_category: list[bool] = []
-        for i, series in enumerate(self.frame.iter_columns()):
-            self.values[i], is_category = _read(self.names[i], series, vocabulary, learned)
-            self.is_category.append(is_category)
+        self.values = np.zeros((self.n_rows, len(self.names)))
+        self.is_category = np.zeros(len(self.names), dtype=bool)
+        # Narwhals takes long over each column, so the plain numbers come out in one call.
+        is_plain = np.array(
+            [
+                frames.is_numeric(dtype) and not vocabulary.takes_as_category(name)
+                for name, dtype in self.frame.schema.items()
+            ],
+            dtype=bool,
+        )
+        if is_plain.all() and self.values.size:
+            self.values = dataframe.to_numpy(self.frame)
+        elif is_plain.any() and self.n_rows:
+            plain = np.flatnonzero(is_plain).tolist()
+            self.values[:, plain] = dataframe.to_numpy(self.frame[:, plain])
+        for i in np.flatnonzero(~is_plain | np.isinf(self.values).any(axis=0)).tolist():
+            name = self.names[i]
+            values = self.frame.get_column(name).to_list()  # type: ignore[arg-type]
+            self.values[:, i], self.is_category[i] = _read(name, values, vocabulary, learned)
 
-    def order(self, vocabulary: Vocabulary) -> tuple[list[int], list[int]]:
-        """Return the columns in the order that kernels take, and their slots."""
-        slots = [vocabulary.slots.get(name, -1) for name in self.names]
-        order = sorted(range(len(slots)), key=lambda i: (self.is_category[i], slots[i]))
-        return order, [slots[i] for i in order]
+    def slots(self, vocabulary: Vocabulary) -> NDArray[np.int64]:
+        """Return each column's slot, or -1."""
+        found = map(vocabulary.slots.get, self.names, itertools.repeat(-1))
+        return np.fromiter(found, np.int64, len(self.names))
+
+    def copy_into(self, rows: Rows, part: slice, slots: NDArray[np.int64]) -> None:
+        """Lay some rows out in the order that `Vocabulary.encode` gives."""
+        order = np.lexsort((slots, self.is_category))
+        values = rows.values[: part.stop - part.start]
+        rows.slots[:], values[:] = slots[order], self.values[part, order]
+        values[:, : np.sum((slots < 0) & ~self.is_category)].sort(axis=1)
 
 
-def _read(name: Hashable, series: Any, vocabulary: Vocabulary, learned: Any) -> tuple[Any, bool]:
+def _read(
+    name: Hashable, values: list[Any], vocabulary: Vocabulary, learned: Any
+) -> tuple[list[float], bool]:
     holds_words = vocabulary.holds_words(name)
-    if not holds_words and name not in vocabulary.nominal:
-        values = frames.read_column(series)
-        if isinstance(values, np.ndarray) and not np.isinf(values).any():
-            return values, False
     read: list[float] = []
     try:
-        for row, value in enumerate(frames.read_values(series)):
+        for row, value in enumerate(values):
             if holds_words and type(value) is str:
                 read.append(category_code(value))
                 continue

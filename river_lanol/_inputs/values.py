@@ -1,5 +1,6 @@
 """What one value of a feature means: missing, a number or a category."""
 
+import dataclasses
 import datetime
 import functools
 import hashlib
@@ -33,12 +34,20 @@ def canonical(value: Any) -> str:
         return f"n{int(value) if whole else number!r}"  # type: ignore[arg-type]
     if isinstance(value, tuple):
         return f"t{[canonical(item) for item in value]}"
-    if isinstance(value, frozenset):
+    if isinstance(value, frozenset | set):
         return f"f{sorted(map(canonical, value))}"
+    if isinstance(value, dict):
+        return f"m{sorted(map(canonical, value.items()))}"
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        fields = [getattr(value, each.name) for each in dataclasses.fields(value) if each.compare]
+        return f"c{type(value).__name__}{canonical(tuple(fields))}"
     if isinstance(value, datetime.date | np.datetime64):
         return f"d{_seconds(value)}"
     if type(value).__repr__ is object.__repr__:  # type: ignore[comparison-overlap]
-        return f"o{type(value).__name__}{hash(value)}"
+        # Its hash may rest on that of text, which differs between processes.
+        has_equality = any("__eq__" in vars(kind) for kind in type(value).__mro__[:-1])
+        state = value.__getstate__() if has_equality else id(value)
+        return f"o{type(value).__name__}{canonical(state)}"
     return f"r{value!r}"
 
 

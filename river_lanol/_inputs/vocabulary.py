@@ -31,8 +31,9 @@ def name_bytes(name: Hashable) -> int:
 class Vocabulary:
     """The features that a model knows."""
 
-    def __init__(self, nominal: Iterable[Hashable], takes_text: bool, widest: int) -> None:
-        self.nominal, self.takes_text, self.widest = frozenset(nominal), takes_text, widest
+    def __init__(self, nominal: Iterable[Hashable], takes_text: bool) -> None:
+        self.nominal, self.takes_text = frozenset(nominal), takes_text
+        self.widest = 0  # the most features in a row
         self.slots: dict[Hashable, int] = {}
         self.categories: set[Hashable] = set()
         self.name_bytes = 0
@@ -61,6 +62,9 @@ class Vocabulary:
     def holds_words(self, name: Hashable) -> bool | None:
         return name in self.categories if name in self.slots else None
 
+    def takes_as_category(self, name: Hashable) -> bool:
+        return name in self.categories or name in self.nominal
+
     def encode(self, x: Mapping[Any, Any]) -> Encoded:
         """Read any row, or refuse it. Nothing is stored."""
         if not hasattr(x, "items"):
@@ -78,6 +82,8 @@ class Vocabulary:
             )
             if is_plain and name not in categories and name not in nominal:
                 is_category = False
+            elif value is None:
+                continue
             else:
                 value, is_category = self.read(name, value, self.holds_words(name))
                 if value != value:

@@ -17,6 +17,7 @@ _MOST_COLUMNS = 32
 
 class LearnerEngine(Engine[Learner]):
     run = staticmethod(run_learner)
+    recipe = (*Engine.recipe, "expert_rule", "target_is_bounded")
 
     def __init__(
         self,
@@ -32,9 +33,6 @@ class LearnerEngine(Engine[Learner]):
         super().__init__(max_size, nominal, is_euclidean)
         self.target_range, self.is_binary = hosting.target_range, hosting.is_binary
         self.most_linear_columns = hosting.linear_columns
-        self.most_columns = (
-            2 * _MOST_COLUMNS if depth == 1 and self.budget >= MIB else _MOST_COLUMNS
-        )
         if self.is_binary:
             self.set_classes([False, True])
         s = Learner(
@@ -56,14 +54,18 @@ class LearnerEngine(Engine[Learner]):
         s.horizons[0] = (*hosting.horizons, *[np.inf] * (4 - hosted))
         s.horizon_priors[0, :hosted] = (1.0, 0.1, 0.1, 0.1)[:hosted]
         if isinstance(radius, Scheduled):
-            s.radius_factor[:], s.radius_power[:] = zip(*radius._power_laws()[:depth])
+            s.radius_factor[:], s.radius_growth[:], s.radius_power[:] = zip(
+                *radius._power_laws()[:depth]
+            )
         else:
             s.radius_ratio, s.split_after = radius.ratio, radius.split_after
             s.max_children = radius.max_children
         self.start(s)
 
     def sizes_for(self, slots: int, outputs: int) -> dict[str, int]:
-        columns = slots if self.tables.is_euclidean else min(slots, self.most_columns)
+        s = self.tables
+        most_columns = _MOST_COLUMNS * (2 if s.depth == 1 and self.budget >= MIB else 1)
+        columns = slots if s.is_euclidean else min(slots, most_columns)
         linear_columns = min(columns, self.most_linear_columns)
         return {"columns": columns, "fours": columns // 4, "linear_columns": linear_columns}
 

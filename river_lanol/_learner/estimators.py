@@ -51,13 +51,13 @@ class _LocallyAdaptive(ExplainedLearner):
         scalars |= {"is_classifier": is_classifier, **self.combiner._path_scalars(is_classifier)}
         size = self.net.max_size if max_size == DEFAULT_SIZE else max_size
         names = [*(self.nominal_attributes or ()), *(self.net.nominal_attributes or ())]
-        shape, room = (self.net.radius, self.net._depth), (scalars, size, names)
+        radius, depth, room = self.net.radius, self.net._depth, (scalars, size, names)
         # A user's subclass of a built-in expert may override its methods, so they must be called.
         if "_hosting" in vars(type(expert)):
-            self._engine = LearnerEngine(*shape, expert._hosting(is_alone=False), *room)
+            self._engine = LearnerEngine(radius, depth, expert._hosting(is_alone=False), *room)
         else:
             hosting = Hosting(RIVER, is_binary=is_classifier and not expert._multiclass)
-            self._engine = RiverExpertsEngine(expert, *shape, hosting, *room)
+            self._engine = RiverExpertsEngine(expert, radius, depth, hosting, *room)
 
 
 @public("river_lanol")

@@ -61,10 +61,10 @@ class RiverExpertsEngine(LearnerEngine):
                     self.advice[level] = forecast
                 continue
             try:
-                proba = expert.predict_proba_one(x)
+                proba = expert.predict_proba_one(x) or {}
             except NotImplementedError:
                 proba = {expert.predict_one(x): 1.0}
-            shares = [proba.get(label, 0.0) for label in self.labels]
+            shares = [proba.get(label) or 0.0 for label in self.labels]
             if 0.0 < (mass := sum(shares)) < math.inf:
                 self.advice[level, : len(shares)] = np.divide(shares, mass)
 
@@ -85,7 +85,11 @@ class RiverExpertsEngine(LearnerEngine):
 
     def learn(self, x: Any, y: Any, w: float, issued: tuple[float, float] = NOT_ISSUED) -> None:
         self._check_weight(w)
-        super().learn(x, y, w, issued)
+        with self.lock:
+            if hasattr(x, "keys") and not self.vocabulary.slots.keys() >= x.keys():
+                # If the experts refuse a new feature, they must do so before its kind is settled.
+                self.predict(x)
+            super().learn(x, y, w, issued)
 
     def step(self, x: Any, y: Any, mode: int) -> None:
         self._ask_experts(x)
@@ -165,4 +169,7 @@ class RiverExpertsEngine(LearnerEngine):
 
     def load(self, saved: Mapping[str, Any]) -> None:
         super().load(saved)
-        self.experts, self.expert_bytes = dict(saved["experts"]), int(saved["expert_bytes"])
+        self.experts, self.expert_bytes = dict(saved["experts"]), saved["expert_bytes"]
+        checks.check_integer("expert_bytes", self.expert_bytes, 1, 2**62)
+        if any(type(expert) is not type(self.blank) for expert in self.experts.values()):
+            raise ValueError("its experts are not copies of `expert`")

@@ -23,7 +23,7 @@ _ADAPTIVE_DEPTH = 12
 
 def _as_target(y: Any) -> float:
     """Return any target as a number, or NaN for none. The net needs only to tell them apart."""
-    if y is None:
+    if checks.is_missing(y):
         return math.nan
     if isinstance(y, checks.NUMBER_TYPES):
         return checks.read_target(y)
@@ -31,7 +31,7 @@ def _as_target(y: Any) -> float:
 
 
 @public("river_lanol")
-class HierarchicalNet(ExplainedNet, base.SupervisedTransformer):
+class HierarchicalNet(ExplainedNet, base.SupervisedTransformer, base.Transformer):
     """A hierarchy of balls that grows over the inputs.
 
     At each level a row goes to the nearest child of the ball that it is in, and the radius rule
@@ -62,6 +62,8 @@ class HierarchicalNet(ExplainedNet, base.SupervisedTransformer):
     ----------
     Kuzborskij and Cesa-Bianchi, Locally-Adaptive Nonparametric Online Learning, NeurIPS 2020.
     """
+
+    # It is a `Transformer` too, or a pipeline would teach its later steps the raw row.
 
     def __init__(
         self,
@@ -98,7 +100,8 @@ class HierarchicalNet(ExplainedNet, base.SupervisedTransformer):
     def _read_targets(self, y: Any, n_rows: int) -> Any:
         if y is None:
             return np.full(n_rows, math.nan)
-        return np.array([_as_target(label) for label in frames.read_labels(y, n_rows)])
+        frames.check_length("y", y, n_rows)
+        return np.array(frames.read_each(_as_target, frames.read_values(y)))
 
     def learn_one(self, x: Row, y: Any = None, w: float = 1.0) -> None:
         """Grow the net by one row. With `Adaptive`, a target or label teaches it the metric."""

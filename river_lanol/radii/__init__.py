@@ -8,6 +8,8 @@ import itertools
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from river_lanol._core.checks import check_integer, check_number, shown
 from river_lanol._core.saving import Saved, public
 
@@ -19,28 +21,29 @@ MAX_DEPTH = 64
 class Scheduled(Saved):
     """A radius that is fixed in advance for each level and round."""
 
-    def _power_laws(self) -> list[tuple[float, float]]:
-        """Return each level's (factor, power), for a radius of factor * t ** power."""
+    def _power_laws(self) -> list[tuple[float, float, float]]:
+        """Return each level's (factor, growth, power), for ρ = (factor * t ** growth) ** power."""
         raise NotImplementedError
 
     def __call__(self, level: int, t: int) -> float:
         """Return ρ(level, t), with levels counted from 1."""
         check_integer("level", level, 1, len(self._power_laws()))
-        factor, power = self._power_laws()[level - 1]
-        return float(factor * t**power)
+        check_number("t", t)
+        factor, growth, power = self._power_laws()[level - 1]
+        return float((factor * t**growth) ** power)
 
 
 def _levels(
     name: str, values: Sequence[float], order: str, high: float = math.inf
 ) -> tuple[float, ...]:
-    if not hasattr(values, "__len__") or not 1 <= len(values) <= MAX_DEPTH:
+    if not isinstance(values, Sequence | np.ndarray) or not 1 <= len(values) <= MAX_DEPTH:
         raise ValueError(f"{name} needs a number for each of 1 to 64 levels, not {shown(values)}.")
     for value in values:
         check_number(f"Each of {name}", value, 0.0, high, closed=high < math.inf)
     rising = values if order == "increasing" else values[::-1]
     if any(a >= b for a, b in itertools.pairwise(rising)):
         raise ValueError(f"{name} must be strictly {order}, not {shown(values)}.")
-    return tuple(values)
+    return tuple(value if type(value) is int else float(value) for value in values)
 
 
 @public("river_lanol.radii")
@@ -66,9 +69,8 @@ class LocalLipschitz(Scheduled):
         check_number("dim", dim)
         self.dim = dim
 
-    def _power_laws(self) -> list[tuple[float, float]]:
-        power = -1 / (1 + self.dim)
-        return [(constant**power, power) for constant in self.constants]
+    def _power_laws(self) -> list[tuple[float, float, float]]:
+        return [(constant, 1.0, -1 / (1 + self.dim)) for constant in self.constants]
 
 
 @public("river_lanol.radii")
@@ -88,8 +90,8 @@ class LocalDimension(Scheduled):
         check_number("lipschitz", lipschitz)
         self.lipschitz = lipschitz
 
-    def _power_laws(self) -> list[tuple[float, float]]:
-        return [(self.lipschitz ** (-1 / (1 + dim)), -1 / (1 + dim)) for dim in self.dims]
+    def _power_laws(self) -> list[tuple[float, float, float]]:
+        return [(self.lipschitz, 1.0, -1 / (1 + dim)) for dim in self.dims]
 
 
 @public("river_lanol.radii")
@@ -112,9 +114,8 @@ class LocalLoss(Scheduled):
         check_number("dim", dim)
         self.lipschitz, self.dim = lipschitz, dim
 
-    def _power_laws(self) -> list[tuple[float, float]]:
-        power = -1 / (2 + self.dim)
-        return [(self.lipschitz**power, exponent * power) for exponent in self.exponents]
+    def _power_laws(self) -> list[tuple[float, float, float]]:
+        return [(self.lipschitz, exponent, -1 / (2 + self.dim)) for exponent in self.exponents]
 
 
 @public("river_lanol.radii")

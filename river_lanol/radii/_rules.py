@@ -8,8 +8,10 @@ from river_lanol._core.tables import Tables, integer, real, size, table
 
 class Radii(Tables):
     depth = size()
-    # Each of the paper's radii is a power law: factor * t ** power.
+    # Each of the paper's radii is a power law: (factor * t ** growth) ** power. Multiplied out, it
+    # would round differently, and a row exactly on the boundary could fall outside.
     radius_factor = table(np.float64, "depth")
+    radius_growth = table(np.float64, "depth")
     radius_power = table(np.float64, "depth")
     # The adaptive rule.
     radius_ratio = real()
@@ -20,7 +22,8 @@ class Radii(Tables):
 @kernel
 def scheduled_radius(s: Radii, level: int, t: int) -> float:
     """Return the paper's ρ(level + 1, t)."""
-    return s.radius_factor[level] * float(t) ** s.radius_power[level]  # type: ignore[no-any-return]
+    base = s.radius_factor[level] * float(t) ** s.radius_growth[level]
+    return base ** s.radius_power[level]  # type: ignore[no-any-return]
 
 
 @kernel
