@@ -19,6 +19,7 @@ from river_lanol._learner.engine import LearnerEngine
 from river_lanol._learner.kernels import ROUTE
 
 _SAMPLED = 16  # experts weighed at each review of their size
+_REVIEW_EVERY = 512  # rows; weighing an expert costs as much as teaching it many
 _SIZE_STEP = 1.25
 _ROWS_PER_CHUNK = 64
 
@@ -104,12 +105,10 @@ class RiverExpertsEngine(LearnerEngine):
             awake.append(parent)
         for expert in awake:
             expert.learn_one(x, y, **({} if w == 1.0 else {"w": w}))
-        if (
-            len(self.experts) > s.n_balls + s.balls // 16
-            or s.now & (s.now - 1) == 0
-            or s.now % 512 == 0
-        ):
+        if s.now & (s.now - 1) == 0 or s.now % _REVIEW_EVERY == 0:
             self._review_size()
+        elif len(self.experts) > s.n_balls + s.balls // 16:
+            self.experts = self._live_experts()
 
     def _live_experts(self) -> dict[int, Any]:
         ids = sorted(self.ball_id[: self.tables.n_balls].tolist())

@@ -2,6 +2,8 @@
 
 import random
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from tests.learners import (
@@ -84,6 +86,14 @@ def test_a_real_shift_in_level_is_followed(make):
     rows = smooth(make(), 3000)
     shifted = rows[:1000] + [(x, y + 1e4) for x, y in rows[1000:]]
     assert error(make(), shifted, 500) < 1e4 / 500
+
+
+@each(DEFAULTS)
+def test_experts_that_have_lost_for_long_come_back_when_the_law_changes(make):
+    model, a = make(max_size=1), np.random.default_rng(0).uniform(-1, 1, 50_000)
+    model.learn_many(pd.DataFrame({"a": a}), [target(model, value) for value in np.sign(a)])
+    reversed_law = [({"a": value}, target(model, -np.sign(value))) for value in a[:1500]]
+    assert error(model, reversed_law, 500) < 0.1
 
 
 @each(DEFAULTS)

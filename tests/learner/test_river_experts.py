@@ -13,6 +13,7 @@ from tests.learners import (
     each,
     error,
     is_classifier,
+    is_full,
     smooth,
     state,
     teach,
@@ -97,6 +98,17 @@ def test_if_every_expert_sleeps_the_answer_is_the_class_frequencies(says):
     model = lanol.LocallyAdaptiveClassifier(expert=SilentClassifier(says))
     teach(model, [({"x": t}, y) for t, y in enumerate("aaab")])
     assert model.predict_proba_one({"x": 1}) == {"a": 0.75, "b": 0.25}
+
+
+def test_at_the_cap_experts_are_seldom_weighed(monkeypatch):
+    weighed = []
+    monkeypatch.setattr(
+        PlainMean, "_raw_memory_usage", property(lambda _: weighed.append(1) or 999)
+    )
+    model = lanol.LocallyAdaptiveRegressor(expert=PlainMean(), max_size=0.1)
+    teach(model, smooth(model, 1000))
+    assert is_full(model)
+    assert len(weighed) < 250
 
 
 def test_a_weight_that_the_expert_cannot_take_is_refused():
