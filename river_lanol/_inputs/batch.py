@@ -5,6 +5,7 @@ import math
 from collections.abc import Hashable
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from river.utils import dataframe
@@ -41,8 +42,8 @@ class Batch:
             self.values[:, plain] = dataframe.to_numpy(self.frame[:, plain])
         for i in np.flatnonzero(~is_plain | np.isinf(self.values).any(axis=0)).tolist():
             name = self.names[i]
-            values = self.frame.get_column(name).to_list()  # type: ignore[arg-type]
-            self.values[:, i], self.is_category[i] = _read(name, values, vocabulary, learned)
+            series = self.frame.get_column(name)  # type: ignore[arg-type]
+            self.values[:, i], self.is_category[i] = _read(name, series, vocabulary, learned)
 
     def slots(self, vocabulary: Vocabulary) -> NDArray[np.int64]:
         """Return each column's slot, or -1."""
@@ -57,13 +58,21 @@ class Batch:
         values[:, : np.sum((slots < 0) & ~self.is_category)].sort(axis=1)
 
 
-def _read(
-    name: Hashable, values: list[Any], vocabulary: Vocabulary, learned: Any
-) -> tuple[list[float], bool]:
+def _exact_seconds(series: Any) -> frames.Floats | None:
+    """Return a column of datetimes as timestamps, if they round just as they would one by one."""
+    if series.dtype != nw.Datetime or series.dtype.time_unit == "ns":
+        return None
+    microseconds = np.asarray(frames.read_column(series.dt.timestamp("us")))
+    return None if (np.abs(microseconds) >= 2**53).any() else microseconds / 1e6
+
+
+def _read(name: Hashable, series: Any, vocabulary: Vocabulary, learned: Any) -> tuple[Any, bool]:
+    if not vocabulary.takes_as_category(name) and (seconds := _exact_seconds(series)) is not None:
+        return seconds, False
     holds_words = vocabulary.holds_words(name)
     read: list[float] = []
     try:
-        for row, value in enumerate(values):
+        for row, value in enumerate(series.to_list()):
             if holds_words and type(value) is str:
                 read.append(category_code(value))
                 continue

@@ -3,6 +3,7 @@ import decimal
 import math
 import signal
 
+import narwhals as nw
 import numba
 import numpy as np
 import pandas as pd
@@ -107,6 +108,24 @@ def test_columns_of_every_type(make, frame):
 def test_categorical_columns(make, encode):
     rows = messy(make(), 100)
     assert_equals_row_loop(make(), make(), encode(columns_of(rows)), rows)
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+@pytest.mark.parametrize("start", ["1931-05-06 07:08:09.123456", "2024-03-30 22:00:00.654321"])
+@pytest.mark.parametrize("zone", [None, "Europe/Oslo"])
+def test_datetimes_in_every_unit_and_zone(unit, start, zone):
+    moments = pd.date_range(start, periods=9, freq="4001001ms", tz=zone).as_unit(unit)
+    table = pa.table({"when": pd.Series(moments).where(np.arange(9) != 4)})
+    for X in (
+        table,
+        pl.DataFrame(table),
+        table.to_pandas(),
+        table.to_pandas(types_mapper=pd.ArrowDtype),
+    ):
+        xs = nw.from_native(X).rows(named=True)
+        assert_equals_row_loop(
+            lanol.experts.Linear(), lanol.experts.Linear(), X, list(zip(xs, range(9)))
+        )
 
 
 @each(DEFAULTS)
