@@ -72,10 +72,9 @@ class Capacity(Generic[State]):
 
     def refit(self, slots: int, outputs: int) -> None:
         sizes = self.plan(slots, outputs)
-        with uninterrupted():  # or a kernel could be left with the address of freed tables
-            keep_most_recent(self.tables, sizes["balls"])
-            self.tables = self.tables.resized(**sizes)
-            self.refitted()
+        keep_most_recent(self.tables, sizes["balls"])
+        self.tables = self.tables.resized(**sizes)
+        self.refitted()
 
     def check_room(self, n_features: int, labels: list[Any]) -> None:
         """Refuse new features or classes past the limits."""
@@ -93,6 +92,7 @@ class Capacity(Generic[State]):
                 "`max_size`, or use `radii.Adaptive()`."
             )
 
+    @uninterrupted()  # half done, it would leave names and tables that disagree
     def admit(self, unknown: Mapping[Hashable, bool], present: set[int], labels: list[Any]) -> None:
         """Give slots to a row's new features and outputs to its new label."""
         self.check_room(len(unknown), labels)

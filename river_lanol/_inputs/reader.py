@@ -4,6 +4,7 @@ import array
 from collections.abc import Callable, Hashable
 from typing import Any
 
+from river_lanol._core.chunks import uninterrupted
 from river_lanol._inputs.rows import Rows
 from river_lanol._inputs.vocabulary import Vocabulary
 
@@ -40,13 +41,14 @@ class RowReader:
         if layout := self._layouts.get(keys):
             shortcut, slots = layout
             if shortcut(x, self.values):
-                self.shortcut, self.n_values = shortcut, len(slots)
                 self.slots[: len(slots)] = slots
+                self.n_values, self.shortcut = len(slots), shortcut  # last, in case of Ctrl-C
                 return NO_UNKNOWN
         encoded = self.vocabulary.encode(x)
         n = self.n_values = len(encoded.slots)
         if n > len(self.slots):
-            self._allocate(n, len(self.answers))
+            with uninterrupted():
+                self._allocate(n, len(self.answers))
         self.slots[:n] = array.array(self.slots.format, encoded.slots)
         self.values[:n] = array.array("d", encoded.values)
         if keys and not layout and not encoded.unknown:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from river_lanol._core import checks, frames
-from river_lanol._core.chunks import Progress, learn_in_chunks
+from river_lanol._core.chunks import Progress, learn_in_chunks, uninterrupted
 from river_lanol._core.frames import Floats
 from river_lanol._engine.batches import check_batch
 from river_lanol._engine.engine import NOT_ISSUED
@@ -114,6 +114,7 @@ class RiverExpertsEngine(LearnerEngine):
         ids = sorted(self.ball_id[: self.tables.n_balls].tolist())
         return {ball: self.experts[ball] for ball in ids if ball in self.experts}
 
+    @uninterrupted()  # or a kernel could be left with the address of freed tables
     def _review_size(self) -> None:
         """Drop the experts of recycled balls, and fit the number of balls to the others' size."""
         self.experts = self._live_experts()
