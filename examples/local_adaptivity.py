@@ -125,8 +125,9 @@ def draw(experiment, curves, ax):
     times = np.array([len(hierarchy) // 100, len(hierarchy)])
     slope = hierarchy[-1] * (times / times[-1]) ** experiment.exponent
     ax.plot(times, slope, ":", color="0.2")
-    lowest = min(slope[0], *(runs[:, times[0] - 1].mean() for runs in curves.values()))
-    ax.set(title=experiment.title, xlim=times, ylim=(max(0.8 * lowest, 0.01), None))
+    lowest = min(runs[:, times[0] - 1].mean() for runs in curves.values())
+    highest = max(runs[:, -1].mean() for runs in curves.values())
+    ax.set(title=experiment.title, xlim=times, ylim=(max(0.8 * lowest, 0.01), 3 * highest))
 
 
 def main():

@@ -94,14 +94,16 @@ def main():
         parser.error("--batches must be 2 or more, and the others 1 or more")
 
     spark = start_spark(args.cores)
+    spark.sparkContext.setLogLevel("ERROR")
     with tempfile.TemporaryDirectory() as source:
         table = write_stream(source, args.keys, args.batches, args.rows)
-        print(f"{'model':30} {'rows/s':>7} {'MAE':>5} {'MiB a key':>10}")
+        lines = [f"{'model':30} {'rows/s':>7} {'MAE':>5} {'MiB a key':>10}"]
         for name, model in MODELS.items():
             size = final_size(model, table)  # which also fills the kernels' cache for the workers
             rate, error = run_query(spark, model, source)
-            print(f"{name:30} {rate:7,.0f} {error:5.2f} {size:10.1f}", flush=True)
+            lines.append(f"{name:30} {rate:7,.0f} {error:5.2f} {size:10.1f}")
     spark.stop()
+    print("\n".join(lines))  # last, since the workers write much to the terminal
 
 
 if __name__ == "__main__":
