@@ -1,8 +1,9 @@
 """Short vectors held in SIMD registers, for kernels.
 
 A table whose last axis is a constant gives such a vector when that index is left out, as NumPy
-would give a row. Vectors take `+ - * /`, `abs`, an index, and the functions below. A scalar
-operand is cast to the vector's type. Numba leaves loops this short scalar.
+would give a row. Lanes are floats or uint16. Vectors take `+ - * /`, `abs`, an index, and the
+functions below. A scalar operand is cast to the vector's type. Numba would leave loops this short
+scalar.
 """
 
 import operator
@@ -89,12 +90,25 @@ def _llvm(name: str) -> Callable[..., Any]:
     return emit
 
 
+def _is_integer(vector: Any) -> bool:
+    return isinstance(vector.type.element, ir.IntType)
+
+
 def _arithmetic(name: str) -> Callable[..., Any]:
-    return lambda builder, a, b: getattr(builder, name)(a, b, flags=["contract"])
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        if _is_integer(a):
+            return getattr(builder, name)(a, b)
+        return getattr(builder, "f" + name)(a, b, flags=["contract"])
+
+    return emit
+
+
+def _compare(builder: Any, comparison: str, a: Any, b: Any) -> Any:
+    return (builder.icmp_unsigned if _is_integer(a) else builder.fcmp_ordered)(comparison, a, b)
 
 
 def _pick(comparison: str) -> Callable[..., Any]:
-    return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+    return lambda builder, a, b: builder.select(_compare(builder, comparison, a, b), a, b)
 
 
 def _fold(function: Any, emit: Callable[..., Any]) -> None:
@@ -121,49 +135,57 @@ def _native(name: str) -> Callable[..., Any]:
 
 total = _native("total")  # the sum of the lanes, whose count is a power of two; a float's own value
 least = _native("least")  # the smallest lane
+greatest = _native("greatest")
 minimum = _native("minimum")  # lane by lane; the second operand where either is NaN
 maximum = _native("maximum")
 above = _native("above")  # 1 where the first operand is greater, else 0
 filled = _native("filled")  # the second operand as a vector like the first
 sqrt = _native("sqrt")
-tagged = _native("tagged")  # float32 lanes with a whole number below TAGS in their lowest bits
-tags = _native("tags")  # those numbers back
+scaled = _native("scaled")  # uint16 lanes times a fraction given in 65536ths
 _floor = _native("_floor")
 _from_bits = _native("_from_bits")
 _to_bits = _native("_to_bits")
-TAGS = 1024
 
 
 def _integers(vector: Any) -> Any:
     return ir.VectorType(_INDEX, vector.type.count)
 
 
-def _masked(builder: Any, vector: Any, mask: int) -> Any:
-    kind = _integers(vector)
-    return builder.and_(builder.bitcast(vector, kind), kind([mask] * kind.count))
+def _absolute(builder: Any, vector: Any) -> Any:
+    if _is_integer(vector):  # of a difference that wrapped around
+        is_negative = builder.icmp_signed("<", vector, vector.type(None))
+        return builder.select(is_negative, builder.sub(vector.type(None), vector), vector)
+    return _llvm("fabs")(builder, vector)
 
 
-def _tag(builder: Any, vector: Any, tag: Any) -> Any:
-    bits = builder.or_(_masked(builder, vector, -TAGS), builder.fptosi(tag, _integers(tag)))
-    return builder.bitcast(bits, vector.type)
+def _above(builder: Any, a: Any, b: Any) -> Any:
+    return (builder.zext if _is_integer(a) else builder.uitofp)(
+        _compare(builder, ">", a, b), a.type
+    )
+
+
+def _scaled(builder: Any, a: Any, b: Any) -> Any:
+    wide = _integers(a)
+    product = builder.mul(builder.zext(a, wide), builder.zext(b, wide))
+    return builder.trunc(builder.lshr(product, wide([16] * wide.count)), a.type)
 
 
 for _name in ("add", "sub", "mul", "truediv"):
     for _prefix in ("", "i"):
-        _lanewise(getattr(operator, _prefix + _name), 2, _arithmetic("f" + _name[-3:]))
-_lanewise(abs, 1, _llvm("fabs"))
+        _lanewise(getattr(operator, _prefix + _name), 2, _arithmetic(_name[-3:]))
+_lanewise(abs, 1, _absolute)
 _lanewise(sqrt, 1, _llvm("sqrt"))
 _lanewise(_floor, 1, _llvm("floor"))
 _lanewise(minimum, 2, _pick("<"))
 _lanewise(maximum, 2, _pick(">"))
-_lanewise(above, 2, lambda build, a, b: build.uitofp(build.fcmp_ordered(">", a, b), a.type))
+_lanewise(above, 2, _above)
 _lanewise(filled, 2, lambda build, like, value: value)
-_lanewise(tagged, 2, _tag)
-_lanewise(tags, 1, lambda build, a: build.sitofp(_masked(build, a, TAGS - 1), a.type))
+_lanewise(scaled, 2, _scaled)
 _lanewise(_from_bits, 1, lambda build, a: build.bitcast(build.fptosi(a, _integers(a)), a.type))
 _lanewise(_to_bits, 1, lambda build, a: build.sitofp(build.bitcast(a, _integers(a)), a.type))
-_fold(total, _arithmetic("fadd"))
+_fold(total, _arithmetic("add"))
 _fold(least, _pick("<"))
+_fold(greatest, _pick(">"))
 teach(
     operator.getitem,
     [(Lanes, types.Integer)],

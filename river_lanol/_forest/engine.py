@@ -1,27 +1,25 @@
 """A forest's recipe: its nets, and how its parts share `max_size`."""
 
-import math
 import random
 from collections.abc import Hashable, Iterable
 
 from river_lanol._engine.capacity import MIB
 from river_lanol._engine.engine import Engine
+from river_lanol._forest.buckets import FIRST_BUCKETS
 from river_lanol._forest.kernels import Forest, run_forest
 from river_lanol._forest.members import RANDOM_MODULUS
 from river_lanol._forest.memory import BLOCK
-from river_lanol._forest.perceptron import MAX_COLUMNS
-from river_lanol._forest.sums import FIRST_BUCKETS
 
 SMALLEST_SIZE = 0.25  # MiB
-_WIDTHS = (4, 4, 4, 4, 1, 2, 1, 2, 3, 1, 2, 3)  # how many features each net draws, in turn
-_DEPTH_BY_WIDTH = {1: 5, 2: 6, 3: 7, 4: 10, 8: 10}
-_MIXED = 4
-_MOST_BLOCKS = 128
-_MOST_BUCKETS = 2**16
-_RATIO = 0.4
+_WIDTHS = (4, 2, 1, 3, 2, 1)  # how many features each net draws, in turn
+_DEPTH_BY_WIDTH = {1: 7, 2: 9, 3: 10, 4: 10}
+_NETS_PER_MIXED = 3  # the first third have experts and a Hedge; all join the sums
 _CHILDREN = 4
-_SPLIT = 6
-_LEAN = 1.0
+_SPLIT = 20
+_MOST_BLOCKS = 256
+_MOST_BUCKETS = 2**18
+_BYTES_PER_SLOT = 650  # roughly, over all tables
+_BYTES_PER_OUTPUT = 5000
 
 
 class ForestEngine(Engine[Forest]):
@@ -38,6 +36,7 @@ class ForestEngine(Engine[Forest]):
         """A `miss_rate` of None makes a classifier."""
         super().__init__(max_size, nominal, is_euclidean=False)
         widths = [_WIDTHS[net % len(_WIDTHS)] for net in range(n_nets)]
+        depths = [_DEPTH_BY_WIDTH[width] for width in widths]
         s = Forest(
             slots=8,
             columns=8,
@@ -45,28 +44,31 @@ class ForestEngine(Engine[Forest]):
             is_classifier=miss_rate is None,
             miss_rate=miss_rate or 0.5,
             nets=n_nets,
-            n_mixed=min(_MIXED, n_nets),
-            fours=-(-max(widths) // 4),
-            depth=max(_DEPTH_BY_WIDTH[width] for width in widths),
-            radius_ratio=_RATIO,
+            n_mixed=-(-n_nets // _NETS_PER_MIXED),
+            fours=1,
+            depth=max(depths),
+            radius_ratio=0.4,
             max_children=_CHILDREN,
             split_after=_SPLIT,
-            lean=_LEAN,
+            centre_memory=3000,  # so that the cells settle, and their weights can be precise
             buckets=FIRST_BUCKETS,
             n_buckets=FIRST_BUCKETS,
-            embeddings=251 if max_size >= 1 else 31,
+            embeddings=min(self.budget // 2**13, 256) if self.budget >= MIB else 16,
             random_state=random.Random(seed).randrange(1, RANDOM_MODULUS),
         )
-        s.net_width[:], s.full_depth[:] = widths, [_DEPTH_BY_WIDTH[width] for width in widths]
-        s.horizons[0], s.horizon_priors[0] = (math.inf, 50, 10, 2), (0.8, 0.1, 0.05, 0.05)
+        s.set_up()
+        s.net_width[:], s.full_depth[:] = widths, depths
         self.start(s)
 
     def sizes_for(self, slots: int, outputs: int) -> dict[str, int]:
         s = self.tables
-        columns = min(slots, MAX_COLUMNS if self.budget >= MIB else MAX_COLUMNS // 2)
-        blocks = min(max(self.budget // 3 // (BLOCK * 8 * (columns + 1)), 2), _MOST_BLOCKS)
-        room = max(self.budget // 16 // (32 * outputs), FIRST_BUCKETS)
-        buckets = min(2 ** int(math.log2(room)), _MOST_BUCKETS)
+        columns = min(
+            slots, 64 if self.budget >= 2 * MIB else 32 if self.budget >= MIB // 2 else 16
+        )
+        room = self.budget - _BYTES_PER_SLOT * slots - _BYTES_PER_OUTPUT * outputs
+        blocks = min(max(room // 3 // (BLOCK * (6 * columns + 12)), 1), _MOST_BLOCKS)
+        n_terms = max(room // 8 // (32 * outputs + 4), FIRST_BUCKETS)
+        buckets = min(1 << (n_terms.bit_length() - 1), _MOST_BUCKETS)
         return {
             "columns": columns,
             "linear_columns": columns,

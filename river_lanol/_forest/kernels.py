@@ -2,26 +2,38 @@
 
 from river_lanol._core.access import opener
 from river_lanol._core.compiling import entry
-from river_lanol._forest import linear, memory, neighbours, nets, perceptron, pool, recency, sums
+from river_lanol._forest import (
+    emphasis,
+    linear,
+    memory,
+    neighbours,
+    nets,
+    perceptron,
+    planting,
+    pool,
+    recency,
+    replay,
+    sums,
+)
 from river_lanol._forest.members import PERCEPTRON, SINGLES, SUMS, measure_errors
-from river_lanol._inputs.columns import observe_row, rate_columns, read_columns
+from river_lanol._inputs.columns import is_due_rating, observe_row, rate_columns, read_columns
 from river_lanol._inputs.rows import INTERVAL, LEARN, PREDICT, open_rows
 from river_lanol._inputs.scales import TARGET, believed, relative_weight, standardised
 from river_lanol._learner import intervals
 from river_lanol._net.balls import clear_nets, route
 from river_lanol._net.growth import grow, plan_growth
 
-_REFRESH_EVERY = 16
-
 
 class Forest(
+    planting.Planting,
+    nets.MixedNets,
     sums.Sums,
+    intervals.Intervals,
     neighbours.Neighbours,
+    replay.Replay,
     linear.Lines,
-    perceptron.Perceptron,
     recency.Recency,
     pool.Pool,
-    intervals.Intervals,
 ):
     """Everything that a forest has learned."""
 
@@ -29,10 +41,12 @@ class Forest(
 open_forest = opener(Forest)
 
 
+# The stages stay in one function because LLVM optimises a callee again at each level of calls.
 @entry
 def run_forest(address: int, rows_address: int, n_rows: int, n_values: int, mode: int) -> None:
     s, rows = open_forest(address), open_rows(rows_address)
     for row in range(n_rows):
+        # Ask the members, and pool their answers.
         if mode & PREDICT:
             read_columns(s, rows, row, n_values)
             for net in range(s.nets):
@@ -44,18 +58,19 @@ def run_forest(address: int, rows_address: int, n_rows: int, n_values: int, mode
             neighbours.advise_neighbours(s)
             recency.advise_recency(s)
             pool.advise_pool(s, rows, row)
-        learns = mode & LEARN and rows.weights[row] > 0.0
+        learns, hint = mode & LEARN and rows.weights[row] > 0.0, 0.0
         if not s.is_classifier and (learns or mode & INTERVAL):
-            intervals.write_interval(s, rows, row, s.disagreement[0])
+            hint = pool.disagreement(s)
+            intervals.write_interval(s, rows, row, hint)
         if not learns:
             continue
 
-        w, y = relative_weight(s, rows.weights[row]), rows.targets[row]
+        # Learn from the errors, and grow the nets. The first row only sets the scales.
+        w, y, is_first = relative_weight(s, rows.weights[row]), rows.targets[row], s.now == 0
         target = y
         if not s.is_classifier:
             y = believed(s, TARGET, y)
             target = standardised(s, TARGET, y)
-        is_first = s.now == 0
         if not is_first:
             pool.learn_pool(s, target, w)
             measure_errors(s, SINGLES, target)
@@ -63,10 +78,10 @@ def run_forest(address: int, rows_address: int, n_rows: int, n_values: int, mode
             linear.learn_lines(s, w)
             sums.learn_sums(s, w)
             recency.learn_recency(s, target, w)
-            neighbours.learn_emphasis(s, target, w)
-            for net in range(s.n_mixed):
-                nets.reweigh_path(s, net, y, w)
+            neighbours.learn_neighbours(s, target, w)
             for net in range(s.nets):
+                if net < s.n_mixed:
+                    nets.reweigh_path(s, net, y, w)
                 plan_growth(s, net, y)
             for net in range(s.nets):
                 grow(s, net, y, w)
@@ -74,13 +89,15 @@ def run_forest(address: int, rows_address: int, n_rows: int, n_values: int, mode
                 if net < s.n_mixed:
                     nets.teach_path(s, net, y, w)
             if not s.is_classifier:
-                intervals.learn_interval(s, rows, row, y, s.disagreement[0], w)
+                intervals.learn_interval(s, rows, row, y, hint, w)
 
-        if observe_row(s, rows, row, n_values, y, w) or is_first:
+        # Update the scales, and carry what is learned over to any new frame.
+        starts_anew = observe_row(s, rows, row, n_values, y, w) or is_first
+        if starts_anew:
+            s.n_remembered = s.next_place = 0
             clear_nets(s)
             linear.begin_lines(s)
             sums.begin_sums(s)
-            neighbours.begin_neighbours(s)
             perceptron.begin_perceptron(s)
             recency.begin_recency(s)
             pool.begin_pool(s)
@@ -94,13 +111,14 @@ def run_forest(address: int, rows_address: int, n_rows: int, n_values: int, mode
                 if column == 0:
                     sums.rescale_sums(s, ratio)
                     recency.reframe_recency(s, ratio, shift)
-        if s.n_changes[0] or is_first:
+        if s.n_changes[0] or starts_anew:
             read_columns(s, rows, row, n_values)
             target = y if s.is_classifier else standardised(s, TARGET, y)
-        if s.n_changes[0] or s.now % _REFRESH_EVERY == 0 or s.now < 64:
+        if is_due_rating(s):
             rate_columns(s)
-            neighbours.set_emphasis(s)
-            nets.tend_nets(s)
+            emphasis.set_emphasis(s)
+            planting.tend_nets(s)
+
         memory.remember(s, target, w)
         miss = abs(s.errors[int(y) if s.is_classifier else 0, SINGLES, PERCEPTRON])
-        perceptron.learn_perceptron(s, 1.0 if is_first else min(miss, 2.0))
+        replay.replay(s, min(miss, 2.0))

@@ -5,17 +5,15 @@ import numpy as np
 from river_lanol._core import least_squares
 from river_lanol._core.compiling import kernel
 from river_lanol._core.tables import table
-from river_lanol._forest.members import SINGLES, SLOW_LINEAR, Members
+from river_lanol._forest import members
+from river_lanol._forest.members import SINGLES, SUMS, Members
 from river_lanol._inputs import regressors
 from river_lanol._inputs.regressors import Regressors
 
-_PRIOR_R = 0.3
-_PRIOR_C = 2.0
-_SLOW_LINEAR_DRIFT = 1e-6
-_FAST_LINEAR_DRIFT_R = 1e-3
-_FAST_LINEAR_DRIFT_C = 2e-3
-_LINEAR_CURVE = 1.0
-_LINEAR_NOISE_MEMORY = 200.0
+_PRIOR = (0.5, 2.0)  # the variance of a standardised coefficient
+_SLOW_DRIFT = 1e-6  # how much of that returns in a row
+_FAST_DRIFT = 1e-3
+_NOISE_MEMORY = 200.0  # rows
 
 
 class Lines(Members, Regressors):
@@ -25,16 +23,11 @@ class Lines(Members, Regressors):
 
 
 @kernel
-def _prior(s: Lines) -> float:
-    return _PRIOR_C if s.is_classifier else _PRIOR_R
-
-
-@kernel
 def begin_lines(s: Lines) -> None:
     for model in range(2):
         s.line_noise[model] = 1.0
         for column in range(s.linear_columns):
-            regressors.reset_variance(s, s.line_covariance, model, column, _prior(s))
+            regressors.reset_variance(s, s.line_covariance, model, column, _PRIOR[s.is_classifier])
             s.lines[model, 0, column >> 2, column & 3] = 0.0
 
 
@@ -44,38 +37,40 @@ def advise_lines(s: Lines) -> None:
     for output in range(s.n_outputs):
         for model in range(2):
             answer = least_squares.fitted(s.lines, model, output, s.regressors, n)
-            s.members[output, SINGLES, SLOW_LINEAR + model] = answer
+            s.members[output, SINGLES, members.SLOW_LINEAR + model] = answer
 
 
 @kernel
 def learn_lines(s: Lines, w: float) -> None:
-    """Take a Kalman step, given the group's `errors`. Classes share one covariance."""
-    n = min(s.n_columns, s.linear_columns)
+    """Take a Kalman step, given the `errors`. Classes share one covariance."""
+    n, prior = min(s.n_columns, s.linear_columns), _PRIOR[s.is_classifier]
     for model in range(2):
-        lane = SLOW_LINEAR + model
+        # The slow one is fitted jointly with the sum that adds the categories to it.
+        group, lane = (SINGLES, members.FAST_LINEAR) if model else (SUMS, members.WITHOUT_BALLS)
+        drift = _FAST_DRIFT if model else _SLOW_DRIFT
         if s.is_classifier:
             curvature = 1e-6
             for output in range(s.n_outputs):
-                size = abs(s.errors[output, SINGLES, lane])
+                size = abs(s.errors[output, group, lane])
                 curvature += size * max(1.0 - size, 0.1)
-            noise = s.n_outputs / (curvature * 2.0 * _LINEAR_CURVE)
-            error_unit, drift = noise, _FAST_LINEAR_DRIFT_C if model else _SLOW_LINEAR_DRIFT
+            noise = error_unit = s.n_outputs / (2.0 * curvature)
         else:
-            squared, usual = s.errors[0, SINGLES, lane] ** 2, s.line_noise[model]
-            noise = 0.9 * usual + 0.1 * squared + 1e-10
-            rate = min(w, 1.0) / min(s.now + 2.0, _LINEAR_NOISE_MEMORY)
-            s.line_noise[model] += (min(squared, 25.0 * usual + 1e-8) - usual) * rate
-            error_unit, drift = 1.0, usual * (_FAST_LINEAR_DRIFT_R if model else _SLOW_LINEAR_DRIFT)
+            error, usual = s.errors[0, group, lane], s.line_noise[model]
+            noise, error_unit = 0.9 * usual + 0.1 * error * error + 1e-10, 1.0
+            rate = min(w, 1.0) / min(s.now + 2.0, _NOISE_MEMORY)
+            s.line_noise[model] += (min(error * error, 25.0 * usual + 1e-8) + 1e-12 - usual) * rate
+            drift *= usual
         step = error_unit * least_squares.observe(
             s.line_covariance, model, s.regressors, n, noise / w, s.linear_gain
         )
         for output in range(s.n_outputs):
-            error = s.errors[output, SINGLES, lane]
-            least_squares.correct(s.lines, model, output, s.linear_gain, n, step * error)
-        least_squares.loosen(s.line_covariance, model, n, drift * w + 1e-14, _prior(s))
+            error = s.errors[output, group, lane]
+            if abs(error) > 1e-4 or not s.is_classifier:
+                least_squares.correct(s.lines, model, output, s.linear_gain, n, step * error)
+        least_squares.loosen(s.line_covariance, model, n, drift * w + 1e-14, prior)
 
 
 @kernel
 def reframe_lines(s: Lines) -> None:
     for model in range(2):
-        regressors.follow_changes(s, s.lines, s.line_covariance, model, _prior(s))
+        regressors.follow_changes(s, s.lines, s.line_covariance, model, _PRIOR[s.is_classifier])

@@ -1,7 +1,8 @@
 """What the parts of a forest share: the table of their answers, and random numbers.
 
 A member answers with a standardised target, or with a logit for each class. Members come in
-groups of four, one to a lane.
+groups of four, one to a lane. Throughout the forest, a constant that is a pair holds its value
+for regression and its value for classification.
 """
 
 import numpy as np
@@ -14,6 +15,8 @@ from river_lanol._inputs.columns import Columns
 N_GROUPS = 5
 SINGLES, SUMS, NEIGHBOURS, RECENT_TARGETS, RECENT_ERRORS = range(N_GROUPS)
 NETS, SLOW_LINEAR, FAST_LINEAR, PERCEPTRON = range(4)  # the lanes of SINGLES
+# The lanes of SUMS, by what each adds up. The first leaves the balls out.
+WITHOUT_BALLS, ON_FAST_LINEAR, ON_SLOW_LINEAR, ON_PERCEPTRON = range(4)
 RANDOM_MODULUS = 2**31 - 1
 
 
@@ -22,12 +25,15 @@ class Members(Columns):
     members = scratch(np.float32, "outputs", N_GROUPS, 4)
     errors = scratch(np.float32, "outputs", N_GROUPS, 4)
 
+    def set_up(self) -> None:
+        """Fill the tables that never change. Each part extends this."""
+
 
 @kernel
 def uniform(s: Members) -> float:
-    """Draw from [0, 1), by Lehmer's generator."""
+    """Draw from (0, 1), by Lehmer's generator."""
     s.random_state = s.random_state * 48271 % RANDOM_MODULUS
-    return s.random_state / RANDOM_MODULUS  # type: ignore[no-any-return]
+    return s.random_state * (1.0 / RANDOM_MODULUS)  # type: ignore[no-any-return]
 
 
 @kernel
@@ -44,6 +50,7 @@ def measure_errors(s: Members, group: int, target: float) -> None:
         odds = exp(s.members[output, group] - top)
         s.errors[output, group] = odds = odds * above(odds, 1e-9)
         mass += odds
+    scale = -1.0 / mass
     for output in range(s.n_outputs):
-        s.errors[output, group] *= -1.0 / mass
+        s.errors[output, group] *= scale
     s.errors[int(target), group] += 1.0

@@ -1,7 +1,7 @@
 """A ring of the latest rows, standardised, for the neighbour search and for replay.
 
-Each row is kept twice: whole, and spread over a block of 32 rows so that one vector holds one
-column of the block.
+Each row is kept twice: whole, and rounded to 16 bits in a block of 32 rows, where one vector
+holds one column.
 """
 
 import numpy as np
@@ -9,9 +9,11 @@ import numpy as np
 from river_lanol._core.compiling import kernel
 from river_lanol._core.tables import integer, size, table
 from river_lanol._forest.members import Members
+from river_lanol._inputs.columns import CATEGORY_STEP
 from river_lanol._inputs.scales import clamp
 
 BLOCK = 32
+STEPS = 512  # of a rounded value, in one standard deviation
 
 
 class Memory(Members):
@@ -19,8 +21,9 @@ class Memory(Members):
     n_remembered = integer(at_most="ring")
     next_place = integer(at_most="n_remembered")
     past_rows = table(np.float32, "ring", "columns_in_eights", 8, used="n_remembered")
-    past_blocks = table(np.float32, "blocks", "columns", BLOCK, used="n_blocks")
+    past_blocks = table(np.uint16, "blocks", "columns", BLOCK, used="n_blocks")
     past_targets = table(np.float32, "ring", used="n_remembered")
+    past_errors = table(np.float32, "ring", used="n_remembered")  # the perceptron's latest
     past_weights = table(np.float32, "ring", used="n_remembered")
 
     @property
@@ -39,13 +42,28 @@ class Memory(Members):
 
 
 @kernel
+def newest_place(s: Memory) -> int:
+    return (s.next_place if s.next_place else s.n_remembered) - 1  # type: ignore[no-any-return]
+
+
+@kernel
+def rounded(s: Memory, column: int, z: float) -> int:
+    """Return `z` in 16 bits. Categories are scattered, so that most pairs are far apart."""
+    if s.is_category[s.slot_of[column]]:
+        return int(z / CATEGORY_STEP) * 40503 & 0xFFFF
+    return int((clamp(z, 31.0) + 32.0) * STEPS)
+
+
+@kernel
 def remember(s: Memory, target: float, w: float) -> None:
     """Store the row in `z`, in place of the oldest."""
     at = s.next_place
     for eight in range(len(s.z)):
         s.past_rows[at, eight] = s.z[eight]
     for column in range(1, s.n_columns):
-        s.past_blocks[at >> 5, column, at & 31] = s.z[column >> 3, column & 7]
+        s.past_blocks[at >> 5, column, at & 31] = rounded(
+            s, column, float(s.z[column >> 3, column & 7])
+        )
     s.past_targets[at], s.past_weights[at] = target, w
     s.n_remembered = max(s.n_remembered, at + 1)
     s.next_place = at + 1 if at + 1 < len(s.past_targets) else 0
@@ -55,7 +73,9 @@ def remember(s: Memory, target: float, w: float) -> None:
 def reframe_memory(s: Memory, column: int, ratio: float, shift: float) -> None:
     for at in range(s.n_remembered):
         if column == 0:
+            s.past_errors[at] *= min(ratio, 2.0)
             s.past_targets[at] = clamp(s.past_targets[at] * ratio + shift, 1e4)
         else:
-            z = clamp(s.past_blocks[at >> 5, column, at & 31] * ratio + shift, 1e4)
-            s.past_blocks[at >> 5, column, at & 31] = s.past_rows[at, column >> 3, column & 7] = z
+            z = clamp(s.past_rows[at, column >> 3, column & 7] * ratio + shift, 1e4)
+            s.past_rows[at, column >> 3, column & 7] = z
+            s.past_blocks[at >> 5, column, at & 31] = rounded(s, column, z)

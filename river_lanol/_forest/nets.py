@@ -1,4 +1,4 @@
-"""The forest's nets: the features that each one draws, and the Hedge along its path."""
+"""The paper's learner inside the forest: fixed-share Hedge over the means on a net's path."""
 
 import math
 
@@ -6,94 +6,31 @@ import numpy as np
 
 from river_lanol._core.compiling import kernel
 from river_lanol._core.lanes import maximum, total
-from river_lanol._core.tables import integer, real, scratch, table
-from river_lanol._forest.members import NETS, SINGLES, Members, uniform
+from river_lanol._core.tables import real, scratch
+from river_lanol._forest.members import NETS, SINGLES, Members
 from river_lanol._inputs.scales import TARGET, standardised
-from river_lanol._net.balls import per_ball, set_metric
+from river_lanol._net.balls import per_ball
 from river_lanol.combiners._sharing import reweigh
 from river_lanol.experts._means import Means, advise_means, learn_means
 
 _SHARE = 0.003
-_NET_ERROR_MEMORY = 200.0
-_DRAW_POWER = 1.0
-_REVIEW_GROWTH = 0.1
-_POOR = 0.15
-_NETS_FLOOR = 0.002
-_STAGGER = 6.0
-_REPEAT_PENALTY = 0.5
+_NET_ERROR_MEMORY = 200.0  # rows
+_LEAST_PROBABILITY = 0.002
 
 
 class MixedNets(Means, Members):
     net_error = real()  # the recent squared error of a mixed net
-    next_review = integer()
-    net_width = table(np.int32, "nets")  # how many features each net draws
-    full_depth = table(np.int32, "nets")  # `net_depth` is 0 until the net is planted
     trust = per_ball(np.float64, 4)
-    net_answers = scratch(np.float64, "nets")
+    net_answers = scratch(np.float64, "n_mixed")
     blended = scratch(np.float64, "outputs", 4)
     path_trust = scratch(np.float64, "depth", 4)
     path_likelihood = scratch(np.float64, "depth", 4)
     path_priors = scratch(np.float64, "depth", 4)
-    odds = scratch(np.float64, "columns")
 
-    def verify(self) -> None:
-        super().verify()
-        if self.full_depth.max() > self.depth or self.net_width.max() > 4 * self.fours:
-            raise ValueError("the nets do not fit their tables")
-
-
-@kernel
-def _plant(s: MixedNets, net: int) -> None:
-    """Start the net anew, on features drawn by importance. Its old balls wait to be recycled."""
-    s.roots[net], s.net_depth[net] = -1, s.full_depth[net]
-    for column in range(1, s.n_columns):
-        s.odds[column] = s.importance[column] ** _DRAW_POWER + 1e-9
-    for other in range(s.nets):
-        if other != net and s.net_depth[other] and s.net_width[other] == s.net_width[net]:
-            for i in range(s.net_width[other]):
-                s.odds[s.net_columns[other, i >> 2, i & 3]] *= _REPEAT_PENALTY ** (
-                    4.0 / s.net_width[net] ** 2
-                )
-    for i in range(4 * s.fours):
-        drawn, best = 0, 0.0
-        for column in range(1, s.n_columns if i < s.net_width[net] else 0):
-            # The largest of these keys falls on each column in proportion to its odds.
-            key = s.odds[column] / -math.log(uniform(s))
-            if key > best:
-                drawn, best = column, key
-        s.net_columns[net, i >> 2, i & 3], s.odds[drawn] = drawn, 0.0
-
-
-@kernel
-def tend_nets(s: MixedNets) -> None:
-    """Plant nets one by one as importance firms up, and now and then redraw the poorest."""
-    poorest, poorest_worth = -1, _POOR
-    mean_importance = 0.0
-    for column in range(1, s.n_columns):
-        mean_importance += s.importance[column] ** 2
-    norm = 1e-30
-    for column in range(1, s.n_columns):
-        norm += s.importance[column]
-    mean_importance /= norm
-    for net in range(s.nets):
-        if s.net_depth[net] == 0:
-            if s.now >= _STAGGER * net:
-                _plant(s, net)
-        elif s.now >= s.next_review:
-            width, worth = min(s.net_width[net], s.n_columns - 1), 0.0
-            for i in range(width):
-                worth += s.importance[s.net_columns[net, i >> 2, i & 3]] / width
-            worth = worth / mean_importance * _POOR / 0.5 if width else 1.0
-            if width and s.net_columns[net, (width - 1) >> 2, (width - 1) & 3] == 0:
-                worth = 0.0  # features have come since it drew
-            if worth < poorest_worth:
-                poorest, poorest_worth = net, worth
-    if poorest >= 0:
-        _plant(s, poorest)
-    if s.now >= s.next_review:
-        s.next_review = s.now + min(16 + int(s.now * _REVIEW_GROWTH), 500)
-    for net in range(s.nets):
-        set_metric(s, net)
+    def set_up(self) -> None:
+        super().set_up()
+        self.lean = 1.0
+        self.horizons[0], self.horizon_priors[0] = (math.inf, 50, 10, 2), (0.8, 0.1, 0.05, 0.05)
 
 
 @kernel
@@ -120,7 +57,7 @@ def advise_nets(s: MixedNets) -> None:
     for output in range(s.n_outputs):
         mean = total(s.blended[output]) / max(n_awake, 1)
         if s.is_classifier:
-            s.members[output, SINGLES, NETS] = math.log(mean + _NETS_FLOOR)
+            s.members[output, SINGLES, NETS] = math.log(mean + _LEAST_PROBABILITY)
         else:
             s.members[0, SINGLES, NETS] = standardised(s, TARGET, mean) if n_awake else 0.0
 

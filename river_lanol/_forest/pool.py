@@ -17,50 +17,36 @@ from river_lanol._inputs.rows import POINT, Rows
 from river_lanol._inputs.scales import TARGET
 
 N_MEMBERS = 4 * N_GROUPS
-_POOL_PRIOR_R = 0.03
-_POOL_PRIOR_C = 0.01
-_POOL_DRIFT_R = 1e-5
-_POOL_DRIFT_C = 3e-6
-_POOL_TAIL = 0.05
-_POOL_MEMORY = 100.0
-_P_NETS = 0.15
-_P_LINE = 0.05
-_P_MLP = 0.15
-_P_SUM = 0.1
-_P_NEAR = 0.05
-_POOL_FLOOR = 0.05
-_RECENT_PRIOR = 0.5
+_PRIOR = (0.03, 0.02)  # the variance of a member's weight
+_DRIFT = (4e-6, 3e-6)  # how much of that returns in a row
+_NOISE_MEMORY = 100.0  # rows
 
 
 class Pool(Members):
     pool_noise = real()
     prior_mix = table(np.float64, N_GROUPS, 4)
+    pool_say = table(np.float64, N_GROUPS, 4)  # how freely each weight may depart from it
     pool_weights = table(np.float64, 1, 1, N_GROUPS, 4)
     pool_covariance = table(np.float64, 1, N_MEMBERS, N_GROUPS, 4)
     pool_inputs = scratch(np.float64, N_GROUPS, 4)
     pool_gain = scratch(np.float64, N_GROUPS, 4)
     pooled = scratch(np.float64, "outputs")  # the standardised answer, or each probability
-    disagreement = scratch(np.float64, 1)
+
+    def set_up(self) -> None:
+        super().set_up()
+        self.prior_mix[members.SINGLES] = 0.15, 0.0, 0.05, 0.2
+        self.prior_mix[members.SUMS], self.prior_mix[members.NEIGHBOURS] = 0.1, 0.05
+        self.pool_say[:] = 1.0
 
 
 @kernel
 def begin_pool(s: Pool) -> None:
     s.pool_noise = 1.0
-    s.prior_mix[members.SINGLES] = _P_LINE
-    s.prior_mix[members.SINGLES, members.NETS] = _P_NETS
-    s.prior_mix[members.SINGLES, members.PERCEPTRON] = _P_MLP
-    s.prior_mix[members.SUMS], s.prior_mix[members.NEIGHBOURS] = _P_SUM, _P_NEAR
-    mass = total(s.prior_mix[0] + s.prior_mix[1] + s.prior_mix[2])
     for group in range(N_GROUPS):
-        s.prior_mix[group] *= 1.0 / mass
         s.pool_weights[0, 0, group] = 0.0
         for member in range(N_MEMBERS):
             s.pool_covariance[0, member, group] = 0.0
-    for member in range(N_MEMBERS):
-        prior = _POOL_PRIOR_C if s.is_classifier else _POOL_PRIOR_R
-        s.pool_covariance[0, member, member >> 2, member & 3] = prior * (
-            _RECENT_PRIOR if member >= 12 else 1.0
-        )
+    least_squares.loosen(s.pool_covariance, 0, N_MEMBERS, _PRIOR[s.is_classifier], 1.0)
 
 
 @kernel
@@ -71,13 +57,12 @@ def advise_pool(s: Pool, rows: Rows, row: int) -> None:
         terms = s.prior_mix[0] * s.members[output, 0]
         for group in range(1, N_GROUPS):
             terms += s.prior_mix[group] * s.members[output, group]
-        anchor = total(terms)
+        # Around the prior mix, a regressor's weights sum to 1.
+        origin = 0.0 if s.is_classifier else total(terms)
         for group in range(N_GROUPS):
-            # Around the prior mix, a regressor's weights sum to 1.
-            s.pool_inputs[group] = s.members[output, group] - (0.0 if s.is_classifier else anchor)
-        s.pooled[output] = anchor + least_squares.fitted(
-            s.pool_weights, 0, 0, s.pool_inputs, N_MEMBERS
-        )
+            s.pool_inputs[group] = s.pool_say[group] * (s.members[output, group] - origin)
+        departure = least_squares.fitted(s.pool_weights, 0, 0, s.pool_inputs, N_MEMBERS)
+        s.pooled[output] = total(terms) + departure
         top = max(top, s.pooled[output])
     if s.is_classifier:
         mass = 0.0
@@ -88,37 +73,42 @@ def advise_pool(s: Pool, rows: Rows, row: int) -> None:
             rows.answers[row, output] = s.pooled[output] = s.pooled[output] / mass
     else:
         rows.answers[row, POINT] = s.centre[TARGET] + s.spread[TARGET] * s.pooled[0]
-        apart = abs(s.pool_inputs[0]) * s.prior_mix[0]
-        for group in range(1, N_GROUPS):
-            apart += abs(s.pool_inputs[group]) * s.prior_mix[group]
-        s.disagreement[0] = total(apart) * s.spread[TARGET]
+
+
+@kernel
+def disagreement(s: Pool) -> float:
+    """Return how far a regressor's members are apart, in the target's units."""
+    apart = abs(s.pool_inputs[0]) * s.prior_mix[0]
+    for group in range(1, N_GROUPS):
+        apart += abs(s.pool_inputs[group]) * s.prior_mix[group]
+    return total(apart) * s.spread[TARGET]  # type: ignore[no-any-return]
 
 
 @kernel
 def learn_pool(s: Pool, target: float, w: float) -> None:
     if s.is_classifier:
-        # An extended Kalman step on the logit of the label against all other classes.
-        label = int(target)
         if s.n_outputs < 2:
             return
-        rest = 0.0
+        # An extended Kalman step on the logit of the label against all other classes.
+        label, rest = int(target), 0.0
         for output in range(s.n_outputs):
             rest += s.pooled[output] if output != label else 0.0
         for group in range(N_GROUPS):
             s.pool_inputs[group] = s.members[label, group]
-            for output in range(s.n_outputs):
-                if output != label:
-                    s.pool_inputs[group] -= s.members[output, group] * (s.pooled[output] / rest)
-        noise = 1.0 / (rest * max(1.0 - rest, _POOL_FLOOR))
-        error, drift, ceiling = rest * noise, _POOL_DRIFT_C, _POOL_PRIOR_C
+        for output in range(s.n_outputs):
+            share = s.pooled[output] / rest if output != label else 0.0
+            for group in range(N_GROUPS):
+                s.pool_inputs[group] -= s.members[output, group] * share
+        for group in range(N_GROUPS):
+            s.pool_inputs[group] *= s.pool_say[group]
+        noise = 1.0 / (rest * max(1.0 - rest, 0.05))
+        error = rest * noise
     else:
         error, usual = target - s.pooled[0], s.pool_noise
-        noise = (1.0 - _POOL_TAIL) * usual + _POOL_TAIL * error * error + 1e-12
-        rate = min(w, 1.0) / min(s.now / 2.0 + 1.0, _POOL_MEMORY)
-        s.pool_noise += (min(error * error, 25.0 * usual + 1e-10) - usual) * rate
-        drift, ceiling = _POOL_DRIFT_R, _POOL_PRIOR_R
-    step = least_squares.observe(
-        s.pool_covariance, 0, s.pool_inputs, N_MEMBERS, noise / w, s.pool_gain
-    )
+        noise = 0.9 * usual + 0.1 * error * error + 1e-12  # a large error counts for less
+        rate = min(w, 1.0) / min(s.now / 2.0 + 1.0, _NOISE_MEMORY)
+        s.pool_noise += (min(error * error, 25.0 * usual + 1e-10) + 1e-14 - usual) * rate
+    covariance, task = s.pool_covariance, s.is_classifier
+    step = least_squares.observe(covariance, 0, s.pool_inputs, N_MEMBERS, noise / w, s.pool_gain)
     least_squares.correct(s.pool_weights, 0, 0, s.pool_gain, N_MEMBERS, step * error)
-    least_squares.loosen(s.pool_covariance, 0, N_MEMBERS, drift * w, ceiling)
+    least_squares.loosen(covariance, 0, N_MEMBERS, _DRIFT[task] * min(w, 4.0), _PRIOR[task])

@@ -5,10 +5,10 @@ import numpy as np
 from river_lanol._core.compiling import kernel
 from river_lanol._core.lanes import log, maximum, minimum
 from river_lanol._core.tables import table
-from river_lanol._forest.members import RECENT_ERRORS, RECENT_TARGETS, SUMS, Members
+from river_lanol._forest.members import ON_PERCEPTRON, RECENT_ERRORS, RECENT_TARGETS, SUMS, Members
 
-_RECENT_FLOOR = 0.05
-_RECENT_GAIN = 2.0
+_LEAST_SHARE = 0.05
+_ERROR_GAIN = 1.5  # from an error in probability to a logit
 
 
 class Recency(Members):
@@ -16,11 +16,13 @@ class Recency(Members):
     recent_targets = table(np.float32, "outputs", 4)
     recent_errors = table(np.float32, "outputs", 4)
 
+    def set_up(self) -> None:
+        super().set_up()
+        self.recent_rates[0] = 1.0, 0.5, 0.15, 0.02
+
 
 @kernel
 def begin_recency(s: Recency) -> None:
-    s.recent_rates[0, 0], s.recent_rates[0, 1] = 1.0, 0.5
-    s.recent_rates[0, 2], s.recent_rates[0, 3] = 0.15, 0.02
     s.recent_targets[0] = s.recent_errors[0] = 0.0
 
 
@@ -29,11 +31,11 @@ def advise_recency(s: Recency) -> None:
     for output in range(s.n_outputs):
         targets, errors = s.recent_targets[output], s.recent_errors[output]
         if s.is_classifier:
-            s.members[output, RECENT_TARGETS] = log(targets + _RECENT_FLOOR)
-            s.members[output, RECENT_ERRORS] = errors * _RECENT_GAIN
+            s.members[output, RECENT_TARGETS] = log(targets + _LEAST_SHARE)
+            s.members[output, RECENT_ERRORS] = errors * _ERROR_GAIN
         else:
             s.members[0, RECENT_TARGETS] = targets
-            s.members[0, RECENT_ERRORS] = errors + s.members[0, SUMS, 0]
+            s.members[0, RECENT_ERRORS] = errors + s.members[0, SUMS, ON_PERCEPTRON]
 
 
 @kernel
@@ -41,7 +43,7 @@ def learn_recency(s: Recency, target: float, w: float) -> None:
     rates = s.recent_rates[0] * min(w, 1.0)
     for output in range(s.n_outputs):
         value = 1.0 * (output == target) if s.is_classifier else target
-        error = s.errors[output, SUMS, 0]
+        error = s.errors[output, SUMS, ON_PERCEPTRON]
         s.recent_targets[output] += (value + 1e-20 - s.recent_targets[output]) * rates
         s.recent_errors[output] += (error + 1e-20 - s.recent_errors[output]) * rates
 

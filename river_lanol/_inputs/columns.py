@@ -17,6 +17,7 @@ from river_lanol._inputs.scales import RESTARTED, TARGET, believed, clamp, per_s
 
 CATEGORY_STEP = 4.0  # between standardised categories: past every limit on a distance
 _SWAP_EVERY = 8
+_RATE_EVERY = 32
 _SETTLED_AGE = 512  # from here on a feature is observed on one row in four
 
 
@@ -166,6 +167,11 @@ def observe_row(s: Columns, rows: Rows, row: int, n_values: int, y: float, w: fl
             s.column_of[challenger], s.slot_of[weakest] = weakest, challenger
             _note_change(s, weakest, 0.0, _absent_z(s, challenger))
     return status == RESTARTED
+
+
+@kernel
+def is_due_rating(s: Columns) -> bool:
+    return bool(s.n_changes[0] > 0 or s.now < _RATE_EVERY or s.now % _RATE_EVERY == 0)
 
 
 @kernel

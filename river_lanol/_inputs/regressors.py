@@ -9,7 +9,7 @@ from river_lanol._core.tables import scratch, size
 from river_lanol._inputs.columns import Columns
 from river_lanol._inputs.scales import clamp
 
-_LARGEST_Z = 8.0
+_LARGEST_Z = 30.0
 
 
 class Regressors(Columns):
@@ -50,20 +50,25 @@ def reset_variance(s: Regressors, covariance: Any, model: int, column: int, prio
 def follow_changes(
     s: Regressors, coefficients: Any, covariance: Any, model: int, prior: float
 ) -> None:
-    """Keep a model's predictions as they were, after the changes that `observe_row` listed."""
+    """Keep a model's fit as it was, after the changes that `observe_row` listed."""
     for i in range(s.n_changes[0]):
         column, ratio, shift = s.changed[i], s.change_ratio[i], s.change_shift[i]
+        four, lane = column >> 2, column & 3
         if column == 0:
             for four in range(len(s.regressors)):
                 coefficients[model, 0, four] *= ratio
             coefficients[model, 0, 0, 0] += shift
         elif column < s.linear_columns:
             # A slope that was fitted over a far narrower range is not worth keeping.
-            is_kept = 0.25 < ratio < 4.0
-            if not is_kept:
-                reset_variance(s, covariance, model, column, prior)
+            stretch = 1.0 / ratio if ratio > 0.25 else 0.0
             for output in range(s.n_outputs):
-                slope = coefficients[model, output, column >> 2, column & 3]
-                slope = slope / ratio if is_kept else 0.0
-                coefficients[model, output, column >> 2, column & 3] = slope
-                coefficients[model, output, 0, 0] -= slope * shift
+                coefficients[model, output, four, lane] *= stretch
+                coefficients[model, output, 0, 0] -= coefficients[model, output, four, lane] * shift
+            for other in range(s.linear_columns):
+                covariance[model, other, four, lane] *= stretch
+                covariance[model, other, 0, 0] -= covariance[model, other, four, lane] * shift
+            for other in range(len(s.regressors)):
+                covariance[model, column, other] *= stretch
+                covariance[model, 0, other] -= covariance[model, column, other] * shift
+            if stretch == 0.0:
+                covariance[model, column, four, lane] = prior

@@ -13,6 +13,7 @@ from river_lanol.radii import Adaptive, Scheduled
 
 SMALLEST_SIZE = 0.1  # MiB
 _MOST_COLUMNS = 32
+_CENTRE_MEMORY = 30  # rows
 
 
 class LearnerEngine(Engine[Learner]):
@@ -59,7 +60,7 @@ class LearnerEngine(Engine[Learner]):
             )
         else:
             s.radius_ratio, s.split_after = radius.ratio, radius.split_after
-            s.max_children = radius.max_children
+            s.max_children, s.centre_memory = radius.max_children, _CENTRE_MEMORY
         self.start(s)
 
     def sizes_for(self, slots: int, outputs: int) -> dict[str, int]:

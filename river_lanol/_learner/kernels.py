@@ -5,7 +5,7 @@ import numpy as np
 from river_lanol._core.access import opener
 from river_lanol._core.compiling import entry, kernel
 from river_lanol._core.tables import integer, scratch, size
-from river_lanol._inputs.columns import observe_row, rate_columns, read_columns
+from river_lanol._inputs.columns import is_due_rating, observe_row, rate_columns, read_columns
 from river_lanol._inputs.rows import INTERVAL, LEARN, PREDICT, Rows, open_rows
 from river_lanol._inputs.scales import TARGET, believed, relative_weight
 from river_lanol._learner import intervals
@@ -17,7 +17,6 @@ from river_lanol.experts._dispatch import Experts
 
 # With River models as experts, Python asks them between ROUTE and PREDICT.
 ROUTE = 8
-_REFRESH_EVERY = 16
 
 
 class Learner(Experts, _mixer.Mixer, intervals.Intervals):
@@ -128,6 +127,6 @@ def run_learner(address: int, rows_address: int, n_rows: int, n_values: int, mod
             intervals.begin_intervals(s)
         if s.n_changes[0]:
             _dispatch.reframe(s)
-        if not s.is_euclidean and (s.n_changes[0] or s.now % _REFRESH_EVERY == 0 or s.now < 64):
+        if not s.is_euclidean and is_due_rating(s):
             rate_columns(s)
             set_metric(s, 0)

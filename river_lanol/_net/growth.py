@@ -7,7 +7,6 @@ from river_lanol._core.lanes import above, maximum, minimum
 from river_lanol._net.balls import MASS, SCATTER, SOLE_TARGET, VISITED, Balls
 from river_lanol.radii._rules import opens_child
 
-_CENTRE_MEMORY = 30.0  # rows
 _CANDIDATES = 8  # leaves compared for each one recycled
 
 
@@ -90,12 +89,14 @@ def grow(s: Balls, net: int, y: float, w: float) -> None:
         ball = s.path[net, level]
         mass = s.tally[ball, MASS] = s.tally[ball, MASS] + w
         if not s.is_euclidean:
-            rate = w / min(mass, _CENTRE_MEMORY + w)
+            rate = w / min(mass, s.centre_memory + w)
             s.tally[ball, SCATTER] += (s.gaps[net, level] - s.tally[ball, SCATTER]) * rate
+            # A category has no mean, so its centre takes the row's by lot, at the same rate.
+            adopts = ((s.now + 97 * ball) * 40503 & 0xFFFF) < rate * 0x10000
             for four in range(s.fours):
-                # A centre that is out of reach jumps there first. A category's never moves.
+                # A centre that is out of reach jumps there first.
                 reach, centre = s.metric_reach[net, four], s.centres[ball, four]
                 behind = minimum(maximum(s.query[net, four] - centre, 0.0 - reach), reach)
-                moves = above(reach, 0.0)
+                moves = above(reach, -1.0 if adopts else 0.0)
                 moved = s.query[net, four] - behind * (1.0 - rate)
                 s.centres[ball, four] = moved * moves + centre * (1.0 - moves)

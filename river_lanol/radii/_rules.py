@@ -17,6 +17,7 @@ class Radii(Tables):
     radius_ratio = real()
     max_children = integer()
     split_after = real()
+    centre_memory = real()  # a centre follows the mean of about this many rows
 
 
 @kernel

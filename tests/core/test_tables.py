@@ -13,6 +13,7 @@ class Sample(Tables):
     sum = real()
     values = table(np.float32, "rows", 8, used="n_rows")
     links = table(np.int32, "rows", used="n_rows", below="n_rows")
+    shorts = table(np.uint16, 3, 8)
     results = scratch(np.float64, 6, 8)
     inputs = scratch(np.float64, 2, 4)
     gain = scratch(np.float64, 2, 4)
@@ -31,8 +32,9 @@ def apply_lanes(address):
     s.results[1] = lanes.exp(a)
     s.results[2] = lanes.log(b)
     s.results[3] = lanes.minimum(a, 0.5) + lanes.maximum(a, b) + lanes.above(a, 0.0)
-    s.results[4] = lanes.tags(lanes.tagged(b, 77))
+    s.results[4] = lanes.filled(b, lanes.greatest(a))
     s.results[5] = lanes.sqrt(b)
+    s.shorts[2] = lanes.scaled(lanes.minimum(abs(s.shorts[0] - s.shorts[1]), 5000), 16384)
     s.sum += lanes.total(a) + lanes.least(b) + a[3] + len(s.values)
 
 
@@ -47,9 +49,11 @@ def fit_row(address, y):
 def test_lanes_agree_with_numpy():
     s = Sample(rows=3)
     a, b = s.values[:2] = np.linspace(-20, 9, 8), np.geomspace(1e-9, 1e4, 8)
+    s.shorts[:2] = [0, 8, 400, 65532, 30000, 0, 7, 7], [8, 0, 0, 4, 0, 32768, 7, 11]
     apply_lanes(s.address)
+    assert s.shorts[2].tolist() == [2, 2, 100, 2, 1250, 1250, 0, 1]
     picked = np.minimum(a, 0.5) + np.maximum(a, b) + (a > 0)
-    expected = [2 * a - b / 4 + abs(a), np.exp(a), np.log(b), picked, [77] * 8, np.sqrt(b)]
+    expected = [2 * a - b / 4 + abs(a), np.exp(a), np.log(b), picked, [9] * 8, np.sqrt(b)]
     np.testing.assert_allclose(s.results, expected, rtol=2e-5)
     assert s.sum == pytest.approx(a.sum() + b.min() + a[3] + 3)
 

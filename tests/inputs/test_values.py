@@ -80,9 +80,7 @@ def test_the_presence_of_words_is_informative(make):
 
 @each(DEFAULTS)
 @pytest.mark.parametrize("spell", [float, lambda value: f"level {value}"], ids=["number", "text"])
-def test_a_late_feature_is_used_from_then_on(make, spell, request):
-    if "text-net" in request.node.name:  # LATE_TEXT
-        request.applymarker(pytest.mark.xfail(strict=True, reason="old centres keep no category"))
+def test_a_late_feature_is_used_from_then_on(make, spell):
     model, rng = make(), random.Random(0)
     values = [rng.choice([-1, 0, 1]) for _ in range(2500)]
     rows = [({"noise": rng.random()}, target(model, value)) for value in values]

@@ -1,0 +1,140 @@
+"""How the perceptron learns: from each new row and a few remembered ones, at per-unit rates."""
+
+import math
+
+import numpy as np
+
+from river_lanol._core.compiling import kernel
+from river_lanol._core.lanes import Vector, above, sqrt, total
+from river_lanol._core.tables import real, scratch, table
+from river_lanol._forest.members import uniform
+from river_lanol._forest.memory import newest_place
+from river_lanol._forest.perceptron import (
+    AVERAGED,
+    BIAS,
+    FIRST,
+    LEAK,
+    SECOND,
+    TRAINED,
+    Perceptron,
+    forward,
+)
+
+_REPLAYS = 2.0
+_EARLY_REPLAYS = 12.0  # more, while data is scarce
+_RATE = (0.01, 0.02)
+_RATE_HALF_LIFE = 500.0  # rows
+_LEAST_RATE = 0.15
+_WEIGHT_DECAY = 0.012
+_AVERAGED_ROWS = 50.0
+_HUBER = 4.0  # in mean absolute errors
+_ALARM = 1.6  # the jump in the error that means drift
+
+
+class Replay(Perceptron):
+    replay_horizon = real()  # how far back rows are still worth replaying
+    usual_miss = real()  # on replayed rows
+    fresh_miss = real()  # on the last few new rows
+    settled_miss = real()
+    first_steps = table(np.float32, 1, FIRST)  # each unit's mean squared gradient
+    second_steps = table(np.float32, 1, SECOND)
+    first_rates = scratch(np.float32, 1, FIRST)
+    second_rates = scratch(np.float32, 1, SECOND)
+    first_errors = scratch(np.float32, 1, FIRST)
+
+
+@kernel
+def _output_errors(s: Replay, at: int) -> bool:
+    """Turn `logits` into the errors to step along. Return whether there is anything to learn."""
+    target = s.past_targets[at]
+    if not s.is_classifier:
+        error = s.past_errors[at] = target - s.logits[0]
+        error = min(max(error, -_HUBER * s.usual_miss), _HUBER * s.usual_miss)
+        s.usual_miss += (abs(error) + 1e-6 - s.usual_miss) * 0.002
+        s.logits[0] = error / math.sqrt(s.usual_miss + 1e-3)
+        return True
+    top, mass = s.logits[0], 0.0
+    for output in range(s.n_outputs):
+        top = max(top, s.logits[output])
+    for output in range(s.n_outputs):
+        below = s.logits[output] - top
+        s.logits[output] = math.exp(below) if below > -6.0 else 0.0
+        mass += s.logits[output]
+    for output in range(s.n_outputs):
+        s.logits[output] *= -1.0 / mass
+    s.logits[int(target)] += 1.0
+    return bool(s.logits[int(target)] > 0.005)
+
+
+@kernel
+def _backward(s: Replay, rate: float) -> None:
+    second = s.second_units[0]
+    second_error = second * 0.0
+    last_rate = rate / (1.5 + rate * total(second * second))
+    for output in range(s.n_outputs):
+        error = s.logits[output]
+        if error:
+            second_error += s.last_layer[output, TRAINED] * error
+            s.last_layer[output, TRAINED] += second * (error * last_rate)
+            s.last_bias[output, TRAINED] += error * last_rate
+    second_error *= above(second, 0.0) * (1.0 - LEAK) + LEAK
+    s.second_steps[0] += (second_error * second_error + 1e-18 - s.second_steps[0]) * 0.005
+    second_step = second_error * s.second_rates[0] * rate
+    s.first_errors[0] = 0.0
+    for i in range(s.n_firing[0]):
+        unit = s.firing[i]
+        weights = s.second_layer[unit, TRAINED]
+        s.first_errors[0, unit] = total(weights * second_error)
+        s.second_layer[unit, TRAINED] = weights + second_step * s.first_units[0, unit]
+    s.second_layer[BIAS, TRAINED] += second_step
+    first_error = s.first_errors[0]
+    s.first_steps[0] += (first_error * first_error + 1e-18 - s.first_steps[0]) * 0.005
+    first_step = first_error * s.first_rates[0] * rate
+    for column in range(s.n_columns):
+        value = s.squashed[column >> 3, column & 7]
+        s.first_layer[s.input_rows[column], TRAINED] += first_step * value
+
+
+@kernel
+def _unit_rates(steps: Vector, n_units: int) -> Vector:
+    return 1.0 / sqrt(steps + (total(steps) * 0.3 / n_units + 1e-3))
+
+
+@kernel
+def _average(layer: Vector, row: int, kept: float, follow: float) -> None:
+    # The tiny term keeps an idle weight clear of slow, subnormal floats.
+    weights = layer[row, TRAINED] = layer[row, TRAINED] * kept + 1e-20
+    layer[row, AVERAGED] += (weights - layer[row, AVERAGED]) * follow
+
+
+@kernel
+def replay(s: Replay, miss: float) -> None:
+    """Train on the row just remembered and on some before it. `miss` is the error made on it."""
+    n = s.n_remembered
+    if n == 1:
+        s.usual_miss = miss = 1.0
+    s.fresh_miss += (miss + 1e-12 - s.fresh_miss) * max(0.02, 1.0 / n)
+    s.settled_miss += (miss + 1e-12 - s.settled_miss) * max(0.002, 1.0 / n)
+    s.replay_horizon = min(s.replay_horizon + 1.0, n)
+    if s.fresh_miss > _ALARM * s.settled_miss + 0.02 and s.replay_horizon > 50.0:
+        s.replay_horizon *= 0.9
+    slowing = 1.0 / math.sqrt(1.0 + s.replay_horizon / _RATE_HALF_LIFE)
+    rate = _RATE[s.is_classifier] * max(slowing, _LEAST_RATE)
+    crowd = math.sqrt(max(s.n_columns / 10.0, 1.0))
+    s.first_rates[0] = _unit_rates(s.first_steps[0], FIRST) * (1.5 / crowd)
+    s.second_rates[0] = _unit_rates(s.second_steps[0], SECOND) * 0.25
+    for turn in range(int(_REPLAYS + _EARLY_REPLAYS / (1.0 + s.now / 200.0)), -1, -1):
+        at = newest_place(s) - (int(uniform(s) * s.replay_horizon) if turn else 0)
+        at = at if at >= 0 else at + n
+        forward(s, at, TRAINED)
+        if _output_errors(s, at):
+            _backward(s, rate * min(s.past_weights[at], 4.0))
+
+    kept, follow = 1.0 - _WEIGHT_DECAY * rate, max(1.0 / _AVERAGED_ROWS, 4.0 / (s.now + 4.0))
+    for column in range(s.n_columns):
+        _average(s.first_layer, s.input_rows[column], kept, follow)
+    for unit in range(FIRST + 1):
+        _average(s.second_layer, unit, kept, follow)
+    for output in range(s.n_outputs):
+        _average(s.last_layer, output, kept, follow)
+        _average(s.last_bias, output, 1.0, follow)
