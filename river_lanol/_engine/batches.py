@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
@@ -29,7 +28,6 @@ def _new_rows(batch: Batch, n_answers: int, height: int) -> Rows:
     width = len(batch.names)
     height = max(min(height, _MOST_ROWS, _MOST_VALUES // max(width, n_answers, 1)), 1)
     rows = Rows(height=height, width=width, n_answers=max(n_answers, 3))
-    rows.issued[:] = math.nan
     return rows
 
 
@@ -122,7 +120,6 @@ class _Lesson:
         self.slots = batch.slots(engine.vocabulary)
         if self.rows.n_answers < engine.tables.outputs:
             self.rows = self.rows.resized(n_answers=engine.tables.outputs)
-            self.rows.issued[:] = math.nan
         self._run(part, PREDICT | LEARN, is_answer=False)
 
     def _encoded_targets(self, part: slice) -> Floats:

@@ -1,7 +1,6 @@
 """One row at a time, under a lock."""
 
 import copy
-import math
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Self
@@ -12,9 +11,9 @@ from river_lanol._core.frames import Floats
 from river_lanol._engine import batches
 from river_lanol._engine.capacity import Capacity, State
 from river_lanol._inputs.reader import NO_UNKNOWN, RowReader
-from river_lanol._inputs.rows import LEARN, PREDICT
+from river_lanol._inputs.rows import ISSUED, LEARN, PREDICT
 
-NOT_ISSUED = (math.nan, math.nan)
+Ends = tuple[float, float]
 
 
 class Engine(Capacity[State]):
@@ -58,7 +57,7 @@ class Engine(Capacity[State]):
             self.primed = x.copy()
         return reader.answers
 
-    def learn(self, x: Any, y: Any, w: float, issued: tuple[float, float] = NOT_ISSUED) -> None:
+    def learn(self, x: Any, y: Any, w: float, issued: Ends | None = None) -> None:
         """Learn a row whose target and weight are well formed. `y` is a label or a float."""
         if self.is_binary or self.target_range:
             self.check_target(y)
@@ -80,7 +79,9 @@ class Engine(Capacity[State]):
                 reader.read(x)
                 target = self.classes[y] if self.is_classifier else y
             reader.targets[0], reader.weights[0] = target, w
-            reader.issued[0], reader.issued[1] = issued
+            if issued:
+                reader.issued[0], reader.issued[1] = issued
+                mode |= ISSUED
             self.step(x, y, mode)
 
     def step(self, x: Any, y: Any, mode: int) -> None:

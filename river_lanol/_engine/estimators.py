@@ -12,7 +12,7 @@ from river_lanol._core import checks, frames
 from river_lanol._core.chunks import Progress
 from river_lanol._core.frames import Floats
 from river_lanol._core.saving import Saved
-from river_lanol._engine.engine import NOT_ISSUED, Engine
+from river_lanol._engine.engine import Engine
 from river_lanol._inputs.rows import INTERVAL, LOWER, POINT, PREDICT, UPPER
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ class Regressor(Compiled, base.MiniBatchRegressor):
             y = checks.read_target(y)
         if type(w) is not float or w != 1.0:
             w = checks.read_weight(w)
-        self._engine.learn(x, y, w, NOT_ISSUED if issued is None else _ends(issued))
+        self._engine.learn(x, y, w, None if issued is None else _ends(issued))
 
     @overload
     def predict_one(self, x: Row, with_interval: Literal[False] = False) -> float: ...
@@ -159,8 +159,11 @@ class Classifier(Compiled, base.MiniBatchClassifier):
         """Return the likeliest class, or None before any has been met."""
         engine = self._engine
         with engine.lock:
-            answers = engine.predict(x).tolist()
-            return engine.labels[answers.index(max(answers))] if engine.labels else None
+            answers, labels = engine.predict(x), engine.labels
+            if len(labels) == 2:
+                return labels[answers[1] > answers[0]]
+            answers = answers.tolist()
+            return labels[answers.index(max(answers))] if labels else None
 
     def predict_proba_many(self, X: Any) -> Any:
         """Give the probabilities for each row of a frame, on all cores."""

@@ -10,7 +10,7 @@ import numpy as np
 from river_lanol._core.compiling import kernel
 from river_lanol._core.lanes import exp, maximum, minimum, sqrt, total
 from river_lanol._core.tables import integer, scratch, table
-from river_lanol._forest.memory import BLOCK, Memory
+from river_lanol._forest.memory import Memory
 
 _AGE_WEIGHT = 2e-5  # of one row, at first
 _RELEVANCE_POWER = 0.4
@@ -29,7 +29,7 @@ class Emphasis(Memory):
     emphasis_steps = table(np.float32, "columns_in_eights", 8)  # the mean squared gradient
     n_scanned = integer(at_most="columns")
     scanned = table(np.int32, "columns", used="n_scanned", below="columns")
-    scan_weights = table(np.uint16, "columns", BLOCK, used="n_scanned")
+    scan_weights = table(np.uint16, "columns", used="n_scanned")
     emphasis_gradient = scratch(np.float32, "columns_in_eights", 8)
 
 

@@ -11,14 +11,14 @@ from river_lanol._forest.members import RANDOM_MODULUS
 from river_lanol._forest.memory import BLOCK
 
 SMALLEST_SIZE = 0.25  # MiB
-_WIDTHS = (4, 2, 1, 3, 2, 1)  # how many features each net draws, in turn
+_WIDTHS = (3, 2, 1, 2, 4, 1)  # how many features each net draws, in turn
 _DEPTH_BY_WIDTH = {1: 7, 2: 9, 3: 10, 4: 10}
-_NETS_PER_MIXED = 3  # the first third have experts and a Hedge; all join the sums
+_NETS_PER_MIXED = 4  # the first quarter have experts and a Hedge; all join the sums
 _CHILDREN = 4
 _SPLIT = 20
-_MOST_BLOCKS = 256
+_MOST_BLOCKS = 64
 _MOST_BUCKETS = 2**18
-_BYTES_PER_SLOT = 650  # roughly, over all tables
+_BYTES_PER_SLOT = 600  # roughly, over all tables
 _BYTES_PER_OUTPUT = 5000
 
 

@@ -10,7 +10,7 @@ from river_lanol._engine.estimators import Classifier, Regressor
 from river_lanol._explain.mixins import ExplainedForest
 from river_lanol._forest.engine import SMALLEST_SIZE, ForestEngine
 
-N_NETS = 6
+N_NETS = 4
 
 
 class _NetForest(ExplainedForest):

@@ -33,7 +33,6 @@ class Forest(
     replay.Replay,
     linear.Lines,
     recency.Recency,
-    pool.Pool,
 ):
     """Everything that a forest has learned."""
 
@@ -89,7 +88,7 @@ def run_forest(address: int, rows_address: int, n_rows: int, n_values: int, mode
                 if net < s.n_mixed:
                     nets.teach_path(s, net, y, w)
             if not s.is_classifier:
-                intervals.learn_interval(s, rows, row, y, hint, w)
+                intervals.learn_interval(s, rows, row, y, hint, w, mode)
 
         # Update the scales, and carry what is learned over to any new frame.
         starts_anew = observe_row(s, rows, row, n_values, y, w) or is_first

@@ -1,6 +1,6 @@
 """A ring of the latest rows, standardised, for the neighbour search and for replay.
 
-Each row is kept twice: whole, and rounded to 16 bits in a block of 32 rows, where one vector
+Each row is kept twice: whole, and rounded to 16 bits in a block of 128 rows, where one vector
 holds one column.
 """
 
@@ -12,7 +12,7 @@ from river_lanol._forest.members import Members
 from river_lanol._inputs.columns import CATEGORY_STEP
 from river_lanol._inputs.scales import clamp
 
-BLOCK = 32
+BLOCK = 128
 STEPS = 512  # of a rounded value, in one standard deviation
 
 
@@ -61,7 +61,7 @@ def remember(s: Memory, target: float, w: float) -> None:
     for eight in range(len(s.z)):
         s.past_rows[at, eight] = s.z[eight]
     for column in range(1, s.n_columns):
-        s.past_blocks[at >> 5, column, at & 31] = rounded(
+        s.past_blocks[at >> 7, column, at & 127] = rounded(
             s, column, float(s.z[column >> 3, column & 7])
         )
     s.past_targets[at], s.past_weights[at] = target, w
@@ -78,4 +78,4 @@ def reframe_memory(s: Memory, column: int, ratio: float, shift: float) -> None:
         else:
             z = clamp(s.past_rows[at, column >> 3, column & 7] * ratio + shift, 1e4)
             s.past_rows[at, column >> 3, column & 7] = z
-            s.past_blocks[at >> 5, column, at & 31] = rounded(s, column, z)
+            s.past_blocks[at >> 7, column, at & 127] = rounded(s, column, z)

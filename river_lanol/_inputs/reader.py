@@ -32,7 +32,7 @@ class RowReader:
         # A memoryview reads and writes one number several times faster than an array.
         self.slots, self.values = rows.slots.data, rows.values[0].data
         self.targets, self.weights = rows.targets.data, rows.weights.data
-        self.answers, self.issued = rows.answers[0].data, rows.issued[0].data
+        self.answers, self.issued = rows.answers[0].data, rows.issued.data
 
     def read(self, x: Any) -> dict[Hashable, bool]:
         """Read a row that `shortcut` did not take. Return its features that have no slot."""
@@ -52,14 +52,14 @@ class RowReader:
         self.slots[:n] = array.array(self.slots.format, encoded.slots)
         self.values[:n] = array.array("d", encoded.values)
         if keys and not layout and not encoded.unknown:
-            self._note_layout(keys)
+            self._note_layout(x, keys)
         return encoded.unknown
 
     def present_slots(self) -> set[int]:
         n = self.n_values
         return {slot for slot, value in zip(self.slots[:n], self.values[:n]) if value == value}
 
-    def _note_layout(self, keys: tuple[Any, ...]) -> None:
+    def _note_layout(self, x: dict[Any, Any], keys: tuple[Any, ...]) -> None:
         """Build a shortcut the second time that a layout comes: a sparse row's seldom does."""
         if keys not in self._layouts:
             if self._room_left < len(keys):
@@ -68,5 +68,5 @@ class RowReader:
             self._layouts[keys] = None
             self._room_left -= len(keys) + 8
         elif all(name in self.vocabulary.slots for name in keys):
-            shortcut, slots = self.vocabulary.shortcut(keys)
+            shortcut, slots = self.vocabulary.shortcut(x)
             self._layouts[keys] = shortcut, array.array(self.slots.format, slots)

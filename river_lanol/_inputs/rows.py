@@ -6,7 +6,7 @@ from river_lanol._core.access import opener
 from river_lanol._core.tables import Tables, scratch, size
 
 # What a kernel is asked to do with each row. LEARN alone goes on from the last PREDICT.
-PREDICT, LEARN, INTERVAL = 1, 2, 4
+PREDICT, LEARN, INTERVAL, ISSUED = 1, 2, 4, 8
 POINT, LOWER, UPPER = range(3)  # a regressor's answers
 
 
@@ -18,7 +18,7 @@ class Rows(Tables):
     values = scratch(np.float64, "height", "width")  # NaN if missing; a category is its code
     targets = scratch(np.float64, "height")  # a class is its index
     weights = scratch(np.float64, "height")
-    issued = scratch(np.float64, "height", 2)  # an interval given before a late label, or NaN
+    issued = scratch(np.float64, 2)  # with ISSUED: the interval given before a late label
     answers = scratch(np.float64, "height", "n_answers")
 
 

@@ -94,18 +94,18 @@ class Vocabulary:
         entries = sorted(numbers) + sorted(codes)
         return Encoded([slot for slot, _ in entries], [value for _, value in entries], unknown)
 
-    def shortcut(self, keys: Iterable[Hashable]) -> tuple[Callable[[Any, Any], bool], list[int]]:
-        """Return a quick reader for plain rows with these keys, and the slots that it fills.
+    def shortcut(self, example: dict[Any, Any]) -> tuple[Callable[[Any, Any], bool], list[int]]:
+        """Return a quick reader for plain rows with the keys of `example`, and the slots that it fills.
 
         The reader writes the values into a buffer, or returns False to leave the row to `encode`.
         """
-        names = sorted(keys, key=lambda name: (name in self.categories, self.slots[name]))
+        names = sorted(example, key=lambda name: (name in self.categories, self.slots[name]))
         n_features, worded = len(names), [name for name in names if name in self.categories]
         get_numbers, get_words = _getter(names[: n_features - len(worded)]), _getter(worded)
+        is_pure_python = not any(isinstance(value, np.generic) for value in example.values())
         word_types = _PLAIN_TEXT | {int} if self.nominal.issuperset(worded) else _PLAIN_TEXT
         are_numbers, are_words = _PLAIN_NUMBERS.issuperset, word_types.issuperset
-        pack_into = struct.Struct(f"{n_features}d").pack_into
-        fsum, isinf = math.fsum, math.isinf
+        pack_into, isinf = struct.Struct(f"{n_features}d").pack_into, math.isinf
 
         def read(x: Any, buffer: Any) -> bool:
             # A subclass of dict may invent values for absent keys.
@@ -113,17 +113,19 @@ class Vocabulary:
                 return False
             try:
                 numbers = get_numbers(x)
-                if not are_numbers(map(type, numbers)):
-                    return False
-                if not (sum_ := fsum(numbers)) - sum_ == 0.0 and any(map(isinf, numbers)):
-                    return False
+                # Only finite Python numbers add up to a finite float, and adding is the quickest
+                # test. NumPy's scalars add slowly, and warn if they overflow.
+                sum_ = sum(numbers, 0.0) if is_pure_python else None
+                if type(sum_) is not float or sum_ - sum_:
+                    if not are_numbers(map(type, numbers)) or any(map(isinf, numbers)):
+                        return False
                 if not worded:
                     pack_into(buffer, 0, *numbers)
                 elif are_words(map(type, words := get_words(x))):
                     pack_into(buffer, 0, *numbers, *map(category_code, words))
                 else:
                     return False
-            except (KeyError, OverflowError, ValueError):
+            except (KeyError, OverflowError, TypeError, ValueError, struct.error):
                 return False
             return True
 

@@ -13,7 +13,7 @@ from river_lanol._core.compiling import kernel
 from river_lanol._core.lanes import total
 from river_lanol._core.tables import integer, real, scratch, table
 from river_lanol._inputs.columns import CATEGORY_STEP
-from river_lanol._inputs.rows import LOWER, POINT, UPPER, Rows
+from river_lanol._inputs.rows import ISSUED, LOWER, POINT, UPPER, Rows
 from river_lanol._inputs.scales import clamp
 from river_lanol._net.balls import MASS, Balls, per_ball
 
@@ -84,7 +84,9 @@ def write_interval(s: Intervals, rows: Rows, row: int, hint: float) -> None:
 
 
 @kernel
-def learn_interval(s: Intervals, rows: Rows, row: int, y: float, hint: float, w: float) -> None:
+def learn_interval(
+    s: Intervals, rows: Rows, row: int, y: float, hint: float, w: float, mode: int
+) -> None:
     """Learn from the row's answers, once its paths have grown."""
     error = abs(y - rows.answers[row, POINT]) if s.now else 0.0
     for net in range(s.nets):
@@ -99,9 +101,9 @@ def learn_interval(s: Intervals, rows: Rows, row: int, y: float, hint: float, w:
     scale = total(guesses * weights)
     if scale > 1e-200:
         # The ends may be those of an interval that was issued before a late label.
-        lower, upper = rows.issued[row, 0], rows.issued[row, 1]
+        lower, upper = rows.issued[0], rows.issued[1]
         step = w * _LATE_STEP
-        if not lower < upper:
+        if not (mode & ISSUED and lower < upper):
             step = w * max(_SLOWEST_STEP, 1.5 / math.sqrt(s.n_errors + 9.0))
             lower, upper = rows.answers[row, LOWER], rows.answers[row, UPPER]
         s.below_factor *= math.exp(step * (1.0 * (y < lower) - s.miss_rate))

@@ -16,7 +16,7 @@ from river_lanol.experts import _dispatch
 from river_lanol.experts._dispatch import Experts
 
 # With River models as experts, Python asks them between ROUTE and PREDICT.
-ROUTE = 8
+ROUTE = 16
 
 
 class Learner(Experts, _mixer.Mixer, intervals.Intervals):
@@ -121,7 +121,7 @@ def run_learner(address: int, rows_address: int, n_rows: int, n_values: int, mod
         if y == y:
             _dispatch.learn(s, y, w)
             if not s.is_classifier:
-                intervals.learn_interval(s, rows, row, y, 0.0, w)
+                intervals.learn_interval(s, rows, row, y, 0.0, w, mode)
         if observe_row(s, rows, row, n_values, y, w) and is_fenced and not s.is_euclidean:
             clear_nets(s)
             intervals.begin_intervals(s)

@@ -12,9 +12,9 @@ from river_lanol._core import checks, frames
 from river_lanol._core.chunks import Progress, learn_in_chunks, uninterrupted
 from river_lanol._core.frames import Floats
 from river_lanol._engine.batches import check_batch
-from river_lanol._engine.engine import NOT_ISSUED
+from river_lanol._engine.engine import Ends
 from river_lanol._inputs.batch import Batch
-from river_lanol._inputs.rows import LEARN, PREDICT
+from river_lanol._inputs.rows import PREDICT
 from river_lanol._learner.engine import LearnerEngine
 from river_lanol._learner.kernels import ROUTE
 
@@ -84,7 +84,7 @@ class RiverExpertsEngine(LearnerEngine):
                 "out, or choose an expert whose learn_one takes it."
             )
 
-    def learn(self, x: Any, y: Any, w: float, issued: tuple[float, float] = NOT_ISSUED) -> None:
+    def learn(self, x: Any, y: Any, w: float, issued: Ends | None = None) -> None:
         self._check_weight(w)
         with self.lock:
             if hasattr(x, "keys") and not self.vocabulary.slots.keys() >= x.keys():
@@ -95,7 +95,7 @@ class RiverExpertsEngine(LearnerEngine):
     def step(self, x: Any, y: Any, mode: int) -> None:
         self._ask_experts(x)
         s, w = self.tables, self.reader.weights[0]
-        super().step(x, y, PREDICT | LEARN)
+        super().step(x, y, mode | PREDICT)
         parent, awake = self.blank, []
         for ball in self._awake_ids():
             if ball not in self.experts:

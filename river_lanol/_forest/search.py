@@ -1,0 +1,64 @@
+"""The search for a row's near neighbours among those remembered.
+
+Greedy descent through a net often misses the true neighbour, and a flat scan in SIMD is cheap.
+The rows are dealt into 32 piles and the nearest of each pile is kept, which needs no branch and
+no heap. It finds the nearest row of all, and most of the next few.
+"""
+
+import numpy as np
+
+from river_lanol._core.compiling import kernel
+from river_lanol._core.lanes import above, filled, greatest, maximum, minimum, scaled
+from river_lanol._core.tables import scratch, table
+from river_lanol._forest.emphasis import Emphasis
+from river_lanol._forest.memory import BLOCK, STEPS, newest_place, rounded
+
+FOUND = 32
+CAP = 3.0  # the most that one standardised feature adds to a distance
+_FAR = 20000  # past every rounded distance
+_BUDGET = 600.0  # columns times blocks
+_LEAST_EFFORT = 0.15
+
+
+class Search(Emphasis):
+    lane_numbers = table(np.uint16, 1, BLOCK)
+    scan_query = scratch(np.uint16, "columns")
+    scan_results = scratch(np.uint16, 2, BLOCK)  # each lane's least distance, and its block
+    nearest = scratch(np.int64, FOUND)
+
+    def set_up(self) -> None:
+        super().set_up()
+        self.lane_numbers[0] = range(BLOCK)
+
+
+@kernel
+def scan(s: Search, effort: float) -> None:
+    """Fill `nearest` by the rounded values, going back in time as far as `effort` allows."""
+    for i in range(s.n_scanned):
+        column = s.scanned[i]
+        s.scan_query[i] = rounded(s, column, float(s.z[column >> 3, column & 7]))
+    newest, per_row = newest_place(s), s.emphasis[0, 0] * STEPS
+    block, n_blocks = newest >> 7, (s.n_remembered + BLOCK - 1) >> 7
+    affordable = int(_BUDGET * min(max(effort, _LEAST_EFFORT), 1.0) / max(s.n_scanned, 1))
+    # The price of age within a block, from its last row back.
+    by_lane = scaled((BLOCK - 1 - s.lane_numbers[0]) * 512, min(int(per_row * BLOCK), _FAR))
+    distance = by_lane + above(s.lane_numbers[0], newest & 127) * _FAR  # not filled yet
+    best, found = filled(distance, _FAR), distance * 0
+    for back in range(min(n_blocks, affordable)):
+        for i in range(s.n_scanned):
+            gap = abs(s.past_blocks[block, s.scanned[i]] - s.scan_query[i])
+            distance += scaled(minimum(gap, CAP * STEPS), s.scan_weights[i])
+        found = maximum(found, above(best, distance) * back)
+        best = minimum(best, distance)
+        price = int((back + 1) * BLOCK * per_row)
+        if back & 1 and price >= greatest(best):
+            break
+        block = block - 1 if block else n_blocks - 1
+        distance = by_lane + min(price, _FAR)
+    s.scan_results[0], s.scan_results[1] = best, found
+    for pile in range(FOUND):
+        choice = 1 << 30
+        for lane in range(pile, BLOCK, FOUND):
+            choice = min(choice, int(s.scan_results[0, lane]) * BLOCK + lane)
+        at = ((newest >> 7) - int(s.scan_results[1, choice & 127])) * BLOCK + (choice & 127)
+        s.nearest[pile] = min(at if at >= 0 else at + len(s.past_targets), s.n_remembered - 1)
