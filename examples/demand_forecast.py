@@ -42,13 +42,12 @@ def forecast(rows):
     """Yield (features, units sold, forecast, interval), learning each row a day after."""
     model = lanol.NetForestRegressor(seed=1, confidence_level=CONFIDENCE)
     waiting = collections.deque()
-    for t, (x, sold) in enumerate(rows):
+    for x, sold in rows:
         if len(waiting) == DELAY:
             old_x, old_sold, issued = waiting.popleft()
             # Coverage is then held for the intervals that were really given out.
             model.learn_one(old_x, old_sold, issued=issued)
-        # The first week is for learning: no interval is given out.
-        interval = model.predict_one(x, with_interval=True) if t >= WEEK else None
+        interval = model.predict_one(x, with_interval=True)
         yield x, sold, model.predict_one(x), interval
         waiting.append((x, sold, interval))
 

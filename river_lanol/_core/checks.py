@@ -1,6 +1,7 @@
 """Checks on constructor arguments, targets and weights, with the messages that users see."""
 
 import decimal
+import inspect
 import math
 import numbers
 import reprlib
@@ -78,6 +79,13 @@ def read_weight(w: Any) -> float:
     if weight < 0:
         raise ValueError(f"The weight w is {shown(w)}, but must be 0 or more.")
     return weight
+
+
+def takes_weight(model: Any) -> bool:
+    """Say whether a River model or pipeline honours `w`. Several take **kwargs and ignore them."""
+    while hasattr(model, "_last_step"):
+        model = model._last_step
+    return "w" in inspect.signature(model.learn_one).parameters
 
 
 def read_label(y: Any) -> Any:

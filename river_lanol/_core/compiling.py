@@ -1,4 +1,4 @@
-"""The two decorators that hand a function to Numba. Nothing compiles at import."""
+"""How a function is handed to Numba. Nothing compiles at import."""
 
 import zlib
 from collections.abc import Callable
@@ -36,3 +36,22 @@ def entry(function: Function) -> Function:
         return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
     except RuntimeError:  # no folder is writable
         return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+
+
+class Direct:
+    """A class attribute that becomes an entry's machine code on first use.
+
+    The entry takes only integers. Skipping Numba's dispatch on their types saves a twentieth of
+    the time of a row.
+    """
+
+    def __init__(self, function: Any) -> None:
+        self.function = function
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.owner, self.name = owner, name
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        compiled = self.function.compile((numba.int64,) * self.function.__code__.co_argcount)
+        setattr(self.owner, self.name, compiled)
+        return compiled

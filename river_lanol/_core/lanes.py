@@ -96,9 +96,9 @@ def _is_integer(vector: Any) -> bool:
 
 def _arithmetic(name: str) -> Callable[..., Any]:
     def emit(builder: Any, a: Any, b: Any) -> Any:
-        if _is_integer(a):
-            return getattr(builder, name)(a, b)
-        return getattr(builder, "f" + name)(a, b, flags=["contract"])
+        # No fused multiply-add: where LLVM fuses differs between fresh and cached code, and a
+        # resumed model would then differ in its last bits.
+        return getattr(builder, name if _is_integer(a) else "f" + name)(a, b)
 
     return emit
 

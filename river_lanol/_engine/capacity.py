@@ -44,7 +44,8 @@ class Capacity(Generic[State]):
     def _set_limits(self, budget: int) -> None:
         self.budget = budget
         widest = self.vocabulary.widest = budget * FEATURES_PER_MIB // MIB
-        self.most_slots = 8 * ((widest + widest // 4) // 8 + 9)
+        # Beyond the widest row, room for the features that hold columns, which are never evicted.
+        self.most_slots = 8 * ((widest + max(widest // 4, 40)) // 8 + 1)
         self.most_classes = max(budget * CLASSES_PER_MIB // MIB, 16)
 
     def sizes_for(self, slots: int, outputs: int) -> dict[str, int]:

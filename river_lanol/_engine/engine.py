@@ -2,7 +2,7 @@
 
 import copy
 import threading
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any, Self
 
 from river_lanol._core import checks
@@ -10,7 +10,7 @@ from river_lanol._core.chunks import Progress
 from river_lanol._core.frames import Floats
 from river_lanol._engine import batches
 from river_lanol._engine.capacity import Capacity, State
-from river_lanol._inputs.reader import NO_UNKNOWN, RowReader
+from river_lanol._inputs.reader import RowReader
 from river_lanol._inputs.rows import ISSUED, LEARN, PREDICT
 
 Ends = tuple[float, float]
@@ -20,7 +20,7 @@ class Engine(Capacity[State]):
     """Runs a model's kernel on dicts. Callers hold `lock` around `predict` and its answers."""
 
     # (tables, rows, n_rows, n_values, mode). On the class, out of River's memory report.
-    run: Callable[[int, int, int, int, int], None]
+    run: Any
 
     def __init__(self, max_size: float, nominal: Iterable[Hashable], is_euclidean: bool) -> None:
         super().__init__(max_size, nominal, is_euclidean)
@@ -62,19 +62,22 @@ class Engine(Capacity[State]):
         if self.is_binary or self.target_range:
             self.check_target(y)
         with self.lock:
-            reader, unknown, primed = self.reader, NO_UNKNOWN, self.primed
+            reader, unknown, primed = self.reader, None, self.primed
             self.primed = None
             try:
-                mode = LEARN if primed is not None and primed == x else PREDICT | LEARN
+                is_primed = primed is not None and primed == x
             except (TypeError, ValueError):  # a value with no plain equality
+                is_primed = False
+            mode = LEARN
+            if not is_primed:
                 mode = PREDICT | LEARN
-            if mode != LEARN and not reader.shortcut(x, reader.values):
-                unknown = reader.read(x)
+                if not reader.shortcut(x, reader.values):
+                    unknown = reader.read(x)
             if w == 0.0:
                 return
             target = self.classes.get(y) if self.is_classifier else y
             if unknown or target is None:
-                self.admit(unknown, reader.present_slots(), [y] if target is None else [])
+                self.admit(unknown or {}, reader.present_slots(), [y] if target is None else [])
                 reader, mode = self.reader, PREDICT | LEARN
                 reader.read(x)
                 target = self.classes[y] if self.is_classifier else y

@@ -10,6 +10,7 @@ from river_lanol._core.frames import Floats
 from river_lanol._engine.engine import Engine
 from river_lanol._explain import balls, text
 from river_lanol._forest import members
+from river_lanol._forest.importance import slot_importances
 from river_lanol._inputs.scales import TARGET
 
 # Each display name covers a group of `members`, or one lane of it.
@@ -26,6 +27,10 @@ MEMBERS: dict[str, Any] = {
 _HEADERS = ["Member", "Advice", "Weight", "Contribution"]
 
 
+def _answers(s: Any, output: int) -> Floats:
+    return np.asarray(s.members[output, : members.N_GROUPS], dtype=np.float64)
+
+
 def _member_lines(departures: Floats, weights: Floats, base: float) -> list[list[str]]:
     """Return a line for each member, whose advice is `base` plus its departure."""
     lines = []
@@ -38,12 +43,9 @@ def _member_lines(departures: Floats, weights: Floats, base: float) -> list[list
 
 
 def _explain_target(s: Any, prediction: float) -> str:
-    # The pool learns departures from the prior mix, in such a way that the weights sum to 1.
-    learned = s.pool_weights[0, 0]
-    weights = s.prior_mix * (1.0 - learned.sum()) + learned
-    usual, departures = s.centre[TARGET], s.members[0].astype(np.float64) * s.spread[TARGET]
+    usual, departures = s.centre[TARGET], _answers(s, 0) * s.spread[TARGET]
     lines = [["usual target", "", "", text.number(usual)]]
-    lines += _member_lines(departures, weights, usual)
+    lines += _member_lines(departures, s.member_weights(), usual)
     return f"{text.table(_HEADERS, lines, left=['Member'])}\nPrediction: {text.number(prediction)}"
 
 
@@ -53,8 +55,8 @@ def _explain_class(s: Any, proba: dict[Any, float]) -> str:
     verdict = f"Prediction: {shown(labels[first])}. {text.probabilities(proba)}"
     if not others:
         return f"Only one class has been met.\n{verdict}"
-    log_odds = s.members[first].astype(np.float64) - s.members[others[0]]
-    weights = s.prior_mix + s.pool_weights[0, 0]
+    log_odds = _answers(s, first) - _answers(s, others[0])
+    weights = s.member_weights()
     table = text.table(_HEADERS, _member_lines(log_odds, weights, 0.0), left=["Member"])
     contest = f"{shown(labels[first])} against {shown(labels[others[0]])}"
     return f"{table}\nLog odds of {contest}: {text.number((weights * log_odds).sum())}\n{verdict}"
@@ -87,8 +89,9 @@ def explain_forest(engine: Engine[Any], x: Mapping[Any, Any]) -> str:
 
 
 def feature_importances(engine: Engine[Any]) -> dict[Hashable, float]:
-    importance = engine.tables.importance.tolist()
-    held = {name: importance[column] for column, name in balls.column_names(engine).items()}
-    total = sum(held.values()) or 1.0
-    shares = {name: held.get(name, 0.0) / total for name in engine.vocabulary.slots}
+    importances = slot_importances(engine.tables)
+    if not importances.any():  # nothing is explained yet, so no feature is ahead
+        importances[list(engine.vocabulary.slots.values())] = 1.0
+    total = importances.sum()
+    shares = {name: float(importances[at] / total) for name, at in engine.vocabulary.slots.items()}
     return dict(sorted(shares.items(), key=lambda item: -item[1]))

@@ -91,10 +91,6 @@ class ExplainedForest(_Inspected):
 
     @property
     def feature_importances(self) -> dict[Hashable, float]:
-        """Each feature's share of the importance by which nets draw features, largest first.
-
-        It follows how much of the target the feature explains by itself, so it misses a pure
-        interaction. While there are few rows, the shares are drawn towards equal.
-        """
+        """Each feature's share of the variance that the forest explains, largest first."""
         with self._engine.lock:
             return forest.feature_importances(self._engine)

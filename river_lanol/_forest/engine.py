@@ -3,19 +3,20 @@
 import random
 from collections.abc import Hashable, Iterable
 
+from river_lanol._core.compiling import Direct
 from river_lanol._engine.capacity import MIB
 from river_lanol._engine.engine import Engine
 from river_lanol._forest.buckets import FIRST_BUCKETS
 from river_lanol._forest.kernels import Forest, run_forest
 from river_lanol._forest.members import RANDOM_MODULUS
 from river_lanol._forest.memory import BLOCK
+from river_lanol.radii import Adaptive
 
 SMALLEST_SIZE = 0.25  # MiB
 _WIDTHS = (3, 2, 1, 2, 4, 1)  # how many features each net draws, in turn
-_DEPTH_BY_WIDTH = {1: 7, 2: 9, 3: 10, 4: 10}
+_DEPTH_BY_WIDTH = {1: 7, 2: 8, 3: 8, 4: 8}
 _NETS_PER_MIXED = 4  # the first quarter have experts and a Hedge; all join the sums
-_CHILDREN = 4
-_SPLIT = 20
+_RADIUS = Adaptive(split_after=12)  # the remembered rows cover the finest scale
 _MOST_BLOCKS = 64
 _MOST_BUCKETS = 2**18
 _BYTES_PER_SLOT = 600  # roughly, over all tables
@@ -23,7 +24,7 @@ _BYTES_PER_OUTPUT = 5000
 
 
 class ForestEngine(Engine[Forest]):
-    run = staticmethod(run_forest)
+    run = Direct(run_forest)
 
     def __init__(
         self,
@@ -47,9 +48,7 @@ class ForestEngine(Engine[Forest]):
             n_mixed=-(-n_nets // _NETS_PER_MIXED),
             fours=1,
             depth=max(depths),
-            radius_ratio=0.4,
-            max_children=_CHILDREN,
-            split_after=_SPLIT,
+            **_RADIUS._scalars(),
             centre_memory=3000,  # so that the cells settle, and their weights can be precise
             buckets=FIRST_BUCKETS,
             n_buckets=FIRST_BUCKETS,
@@ -62,9 +61,7 @@ class ForestEngine(Engine[Forest]):
 
     def sizes_for(self, slots: int, outputs: int) -> dict[str, int]:
         s = self.tables
-        columns = min(
-            slots, 64 if self.budget >= 2 * MIB else 32 if self.budget >= MIB // 2 else 16
-        )
+        columns = min(slots, 64 if self.budget >= 2 * MIB else 32 if self.budget >= MIB else 16)
         room = self.budget - _BYTES_PER_SLOT * slots - _BYTES_PER_OUTPUT * outputs
         blocks = min(max(room // 3 // (BLOCK * (6 * columns + 12)), 1), _MOST_BLOCKS)
         n_terms = max(room // 8 // (32 * outputs + 4), FIRST_BUCKETS)

@@ -13,6 +13,7 @@ from river_lanol._inputs.regressors import Regressors
 _PRIOR = (0.5, 2.0)  # the variance of a standardised coefficient
 _SLOW_DRIFT = 1e-6  # how much of that returns in a row
 _FAST_DRIFT = 1e-3
+_LEVEL_DRIFT = 1e-3  # the intercept moves in both, so that a moving level spoils no slope
 _NOISE_MEMORY = 200.0  # rows
 
 
@@ -47,7 +48,7 @@ def learn_lines(s: Lines, w: float) -> None:
     for model in range(2):
         # The slow one is fitted jointly with the sum that adds the categories to it.
         group, lane = (SINGLES, members.FAST_LINEAR) if model else (SUMS, members.WITHOUT_BALLS)
-        drift = _FAST_DRIFT if model else _SLOW_DRIFT
+        drift, unit = _FAST_DRIFT if model else _SLOW_DRIFT, 1.0
         if s.is_classifier:
             curvature = 1e-6
             for output in range(s.n_outputs):
@@ -59,7 +60,7 @@ def learn_lines(s: Lines, w: float) -> None:
             noise, error_unit = 0.9 * usual + 0.1 * error * error + 1e-10, 1.0
             rate = min(w, 1.0) / min(s.now + 2.0, _NOISE_MEMORY)
             s.line_noise[model] += (min(error * error, 25.0 * usual + 1e-8) + 1e-12 - usual) * rate
-            drift *= usual
+            unit = usual
         step = error_unit * least_squares.observe(
             s.line_covariance, model, s.regressors, n, noise / w, s.linear_gain
         )
@@ -67,7 +68,8 @@ def learn_lines(s: Lines, w: float) -> None:
             error = s.errors[output, group, lane]
             if abs(error) > 1e-4 or not s.is_classifier:
                 least_squares.correct(s.lines, model, output, s.linear_gain, n, step * error)
-        least_squares.loosen(s.line_covariance, model, n, drift * w + 1e-14, prior)
+        least_squares.loosen(s.line_covariance, model, n, drift * unit * w + 1e-14, prior)
+        least_squares.loosen(s.line_covariance, model, 1, _LEVEL_DRIFT * unit * w, prior)
 
 
 @kernel

@@ -14,6 +14,7 @@ from river_lanol._inputs.columns import Columns
 
 N_GROUPS = 5
 SINGLES, SUMS, NEIGHBOURS, RECENT_TARGETS, RECENT_ERRORS = range(N_GROUPS)
+FINALISTS = N_GROUPS  # not members, but the last combiner's own mixes of them
 NETS, SLOW_LINEAR, FAST_LINEAR, PERCEPTRON = range(4)  # the lanes of SINGLES
 # The lanes of SUMS, by what each adds up. The first leaves the balls out.
 WITHOUT_BALLS, ON_FAST_LINEAR, ON_SLOW_LINEAR, ON_PERCEPTRON = range(4)
@@ -22,8 +23,8 @@ RANDOM_MODULUS = 2**31 - 1
 
 class Members(Columns):
     random_state = integer(at_most=RANDOM_MODULUS - 1)
-    members = scratch(np.float32, "outputs", N_GROUPS, 4)
-    errors = scratch(np.float32, "outputs", N_GROUPS, 4)
+    members = scratch(np.float32, "outputs", N_GROUPS + 1, 4)
+    errors = scratch(np.float32, "outputs", N_GROUPS + 1, 4)
 
     def set_up(self) -> None:
         """Fill the tables that never change. Each part extends this."""

@@ -1,47 +1,71 @@
-"""The last combiner: Kalman weights on the members, linear for a target and log-linear for classes.
+"""The last combiner: a mix of the members, linear for a target and log-linear for classes.
 
-It runs on the least-squares kernel of `combiners.Ridge`, and learns departures from a prior mix.
+A Kalman filter, on the kernel of `combiners.Ridge`, learns departures from a prior mix. Twenty
+weights take long to learn, which costs most where a linear model is all that a stream needs. So
+the kernel of `combiners.FixedShare` then blends four finalists: that mix, a cautious version of
+it, and the two linear models.
 """
 
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from river_lanol._core import least_squares
 from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import total
+from river_lanol._core.lanes import exp, log, total
 from river_lanol._core.tables import real, scratch, table
 from river_lanol._forest import members
-from river_lanol._forest.members import N_GROUPS, Members
+from river_lanol._forest.members import FINALISTS, N_GROUPS, Members
 from river_lanol._inputs.rows import POINT, Rows
 from river_lanol._inputs.scales import TARGET
+from river_lanol.combiners._sharing import reweigh
 
 N_MEMBERS = 4 * N_GROUPS
-_PRIOR = (0.03, 0.02)  # the variance of a member's weight
+_PRIOR = (0.045, 0.03)  # the variance of a member's weight
 _DRIFT = (4e-6, 3e-6)  # how much of that returns in a row
+_CAUTION = 0.4  # how much of the departure the cautious finalist takes
+_SHARE = 0.0005
+_TEMPER = 0.3  # on the likelihood, so that Hedge blends finalists that are close
+BOLD, CAUTIOUS, PLAIN, FORGETFUL = range(4)  # the lanes of FINALISTS
 _NOISE_MEMORY = 100.0  # rows
 
 
 class Pool(Members):
     pool_noise = real()
     prior_mix = table(np.float64, N_GROUPS, 4)
-    pool_say = table(np.float64, N_GROUPS, 4)  # how freely each weight may depart from it
+    pool_say = table(np.float64, N_GROUPS, 4)  # 1, or 0 for a member that an ablation mutes
     pool_weights = table(np.float64, 1, 1, N_GROUPS, 4)
     pool_covariance = table(np.float64, 1, N_MEMBERS, N_GROUPS, 4)
+    finalist_priors = table(np.float64, 1, 4)
+    finalist_trust = table(np.float64, 1, 4)
+    finalist_likelihood = scratch(np.float64, 1, 4)
     pool_inputs = scratch(np.float64, N_GROUPS, 4)
     pool_gain = scratch(np.float64, N_GROUPS, 4)
-    pooled = scratch(np.float64, "outputs")  # the standardised answer, or each probability
+    pooled = scratch(np.float64, "outputs")
 
     def set_up(self) -> None:
         super().set_up()
         self.prior_mix[members.SINGLES] = 0.15, 0.0, 0.05, 0.2
         self.prior_mix[members.SUMS], self.prior_mix[members.NEIGHBOURS] = 0.1, 0.05
-        self.pool_say[:] = 1.0
+        self.pool_say[:], self.finalist_priors[0] = 1.0, (0.4, 0.2, 0.2, 0.2)
+
+    def member_weights(self) -> NDArray[np.float64]:
+        """Return the weight that each member's answer has in the forest's."""
+        trust, departure = self.finalist_trust[0], self.pool_weights[0, 0] * self.pool_say
+        if not self.is_classifier:
+            departure -= self.prior_mix * departure.sum()
+        weights = trust[BOLD] * (self.prior_mix + departure)
+        weights += trust[CAUTIOUS] * (self.prior_mix + departure * _CAUTION)
+        weights[members.SUMS, members.WITHOUT_BALLS] += trust[PLAIN]
+        weights[members.SINGLES, members.FAST_LINEAR] += trust[FORGETFUL]
+        return np.asarray(weights)
 
 
 @kernel
 def begin_pool(s: Pool) -> None:
     s.pool_noise = 1.0
+    s.finalist_trust[0] = s.finalist_priors[0]
     for group in range(N_GROUPS):
         s.pool_weights[0, 0, group] = 0.0
         for member in range(N_MEMBERS):
@@ -62,7 +86,13 @@ def advise_pool(s: Pool, rows: Rows, row: int) -> None:
         for group in range(N_GROUPS):
             s.pool_inputs[group] = s.pool_say[group] * (s.members[output, group] - origin)
         departure = least_squares.fitted(s.pool_weights, 0, 0, s.pool_inputs, N_MEMBERS)
-        s.pooled[output] = total(terms) + departure
+        s.members[output, FINALISTS, BOLD] = total(terms) + departure
+        s.members[output, FINALISTS, CAUTIOUS] = total(terms) + departure * _CAUTION
+        s.members[output, FINALISTS, PLAIN] = s.members[output, members.SUMS, members.WITHOUT_BALLS]
+        s.members[output, FINALISTS, FORGETFUL] = s.members[
+            output, members.SINGLES, members.FAST_LINEAR
+        ]
+        s.pooled[output] = total(s.finalist_trust[0] * s.members[output, FINALISTS])
         top = max(top, s.pooled[output])
     if s.is_classifier:
         mass = 0.0
@@ -70,7 +100,7 @@ def advise_pool(s: Pool, rows: Rows, row: int) -> None:
             s.pooled[output] = math.exp(max(s.pooled[output] - top, -30.0))
             mass += s.pooled[output]
         for output in range(s.n_outputs):
-            rows.answers[row, output] = s.pooled[output] = s.pooled[output] / mass
+            rows.answers[row, output] = s.pooled[output] / mass
     else:
         rows.answers[row, POINT] = s.centre[TARGET] + s.spread[TARGET] * s.pooled[0]
 
@@ -86,17 +116,26 @@ def disagreement(s: Pool) -> float:
 
 @kernel
 def learn_pool(s: Pool, target: float, w: float) -> None:
+    """Learn from the `errors` of the finalists."""
+    misses = s.errors[int(target) if s.is_classifier else 0, FINALISTS]
+    if s.is_classifier:
+        log_likelihood = log(1.01 - misses)
+    else:  # Student's t, with 8 degrees of freedom
+        log_likelihood = log(1.0 + misses * misses / (8.0 * s.pool_noise + 1e-12)) * -4.5
+    s.finalist_likelihood[0] = exp(log_likelihood * (min(w, 4.0) * _TEMPER))
+    reweigh(s.finalist_trust, s.finalist_likelihood, s.finalist_priors, 1, _SHARE)
+
     if s.is_classifier:
         if s.n_outputs < 2:
             return
         # An extended Kalman step on the logit of the label against all other classes.
-        label, rest = int(target), 0.0
+        label, rest = int(target), 1e-12
         for output in range(s.n_outputs):
-            rest += s.pooled[output] if output != label else 0.0
+            rest -= s.errors[output, FINALISTS, BOLD] if output != label else 0.0
         for group in range(N_GROUPS):
             s.pool_inputs[group] = s.members[label, group]
         for output in range(s.n_outputs):
-            share = s.pooled[output] / rest if output != label else 0.0
+            share = -s.errors[output, FINALISTS, BOLD] / rest if output != label else 0.0
             for group in range(N_GROUPS):
                 s.pool_inputs[group] -= s.members[output, group] * share
         for group in range(N_GROUPS):
@@ -104,7 +143,7 @@ def learn_pool(s: Pool, target: float, w: float) -> None:
         noise = 1.0 / (rest * max(1.0 - rest, 0.05))
         error = rest * noise
     else:
-        error, usual = target - s.pooled[0], s.pool_noise
+        error, usual = misses[BOLD], s.pool_noise
         noise = 0.9 * usual + 0.1 * error * error + 1e-12  # a large error counts for less
         rate = min(w, 1.0) / min(s.now / 2.0 + 1.0, _NOISE_MEMORY)
         s.pool_noise += (min(error * error, 25.0 * usual + 1e-10) + 1e-14 - usual) * rate

@@ -3,27 +3,39 @@
 import numpy as np
 
 from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import log, maximum, minimum
+from river_lanol._core.lanes import Vector, log, maximum, minimum
 from river_lanol._core.tables import table
-from river_lanol._forest.members import ON_PERCEPTRON, RECENT_ERRORS, RECENT_TARGETS, SUMS, Members
+from river_lanol._forest import members
+from river_lanol._forest.members import RECENT_ERRORS, RECENT_TARGETS, SUMS, Members
 
 _LEAST_SHARE = 0.05
 _ERROR_GAIN = 1.5  # from an error in probability to a logit
 
 
 class Recency(Members):
-    recent_rates = table(np.float32, 1, 4)
+    target_rates = table(np.float32, 1, 4)
+    error_rates = table(np.float32, 1, 4)
+    # Which lanes correct the plainest sum. Its errors show a moving level the most clearly.
+    corrects_plainest = table(np.float32, 1, 4)
     recent_targets = table(np.float32, "outputs", 4)
     recent_errors = table(np.float32, "outputs", 4)
 
     def set_up(self) -> None:
         super().set_up()
-        self.recent_rates[0] = 1.0, 0.5, 0.15, 0.02
+        self.target_rates[0] = 1.0, 0.5, 0.15, 0.02
+        self.error_rates[0], self.corrects_plainest[0] = (1.0, 0.5, 0.1, 1.0), (0, 0, 0, 1)
 
 
 @kernel
 def begin_recency(s: Recency) -> None:
     s.recent_targets[0] = s.recent_errors[0] = 0.0
+
+
+@kernel
+def _corrected(s: Recency, sums: Vector) -> Vector:
+    """Pick, for each lane, the value of the sum that it corrects."""
+    plainest, fullest = sums[members.WITHOUT_BALLS], sums[members.ON_PERCEPTRON]
+    return fullest + s.corrects_plainest[0] * (plainest - fullest)
 
 
 @kernel
@@ -35,17 +47,17 @@ def advise_recency(s: Recency) -> None:
             s.members[output, RECENT_ERRORS] = errors * _ERROR_GAIN
         else:
             s.members[0, RECENT_TARGETS] = targets
-            s.members[0, RECENT_ERRORS] = errors + s.members[0, SUMS, ON_PERCEPTRON]
+            s.members[0, RECENT_ERRORS] = errors + _corrected(s, s.members[0, SUMS])
 
 
 @kernel
 def learn_recency(s: Recency, target: float, w: float) -> None:
-    rates = s.recent_rates[0] * min(w, 1.0)
+    target_rates, error_rates = s.target_rates[0] * min(w, 1.0), s.error_rates[0] * min(w, 1.0)
     for output in range(s.n_outputs):
         value = 1.0 * (output == target) if s.is_classifier else target
-        error = s.errors[output, SUMS, ON_PERCEPTRON]
-        s.recent_targets[output] += (value + 1e-20 - s.recent_targets[output]) * rates
-        s.recent_errors[output] += (error + 1e-20 - s.recent_errors[output]) * rates
+        errors = _corrected(s, s.errors[output, SUMS])
+        s.recent_targets[output] += (value + 1e-20 - s.recent_targets[output]) * target_rates
+        s.recent_errors[output] += (errors + 1e-20 - s.recent_errors[output]) * error_rates
 
 
 @kernel

@@ -133,8 +133,8 @@ def replay(s: Replay, miss: float) -> None:
     kept, follow = 1.0 - _WEIGHT_DECAY * rate, max(1.0 / _AVERAGED_ROWS, 4.0 / (s.now + 4.0))
     for column in range(s.n_columns):
         _average(s.first_layer, s.input_rows[column], kept, follow)
-    for unit in range(FIRST + 1):
-        _average(s.second_layer, unit, kept, follow)
+    for unit in range(s.now & 3, FIRST + 1, 4):  # the largest layer takes turns
+        _average(s.second_layer, unit, 4.0 * kept - 3.0, min(4.0 * follow, 1.0))
     for output in range(s.n_outputs):
         _average(s.last_layer, output, kept, follow)
         _average(s.last_bias, output, 1.0, follow)

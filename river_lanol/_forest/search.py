@@ -16,7 +16,7 @@ from river_lanol._forest.memory import BLOCK, STEPS, newest_place, rounded
 FOUND = 32
 CAP = 3.0  # the most that one standardised feature adds to a distance
 _FAR = 20000  # past every rounded distance
-_BUDGET = 600.0  # columns times blocks
+_BUDGET = 512.0  # columns times blocks
 _LEAST_EFFORT = 0.15
 
 

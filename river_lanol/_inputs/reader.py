@@ -9,7 +9,6 @@ from river_lanol._inputs.rows import Rows
 from river_lanol._inputs.vocabulary import Vocabulary
 
 Shortcut = Callable[[Any, Any], bool]
-NO_UNKNOWN: dict[Hashable, bool] = {}
 
 
 def _no_shortcut(x: Any, buffer: Any) -> bool:
@@ -43,7 +42,7 @@ class RowReader:
             if shortcut(x, self.values):
                 self.slots[: len(slots)] = slots
                 self.n_values, self.shortcut = len(slots), shortcut  # last, in case of Ctrl-C
-                return NO_UNKNOWN
+                return {}
         encoded = self.vocabulary.encode(x)
         n = self.n_values = len(encoded.slots)
         if n > len(self.slots):

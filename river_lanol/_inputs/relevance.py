@@ -5,7 +5,11 @@ standardised target, or a fixed code for the class. The cost is thus the same fo
 classes.
 """
 
+import math
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from river_lanol._core.compiling import kernel
 from river_lanol._core.lanes import total
@@ -55,3 +59,10 @@ def observe_bin(s: Relevance, slot: int, which: int, w: float) -> None:
     s.explained[slot] = relevance(s, slot) * (1.0 - 1.0 / _MEMORY) + gain * w
     mass = s.bin_masses[slot, which] = min(s.bin_masses[slot, which], _BIN_MEMORY) + w
     s.bin_means[slot, which] = guess + (signal - guess) * (w / (mass + 3.0))
+
+
+def explained_variances(s: Relevance) -> NDArray[np.float64]:
+    """Return each slot's relevance as a variance of the signal, and at least 0."""
+    n_rows = _MEMORY * -math.expm1(-max(s.now, 1) / _MEMORY)
+    every_slot: Any = np.s_[: s.n_slots]
+    return np.asarray(np.maximum(relevance(s, every_slot), 0.0) / n_rows)

@@ -19,6 +19,7 @@ UNCHANGED, REFRAMED, RESTARTED = range(3)
 _WINDOW = 4096.0
 _LARGEST = 1e150  # its square is finite
 _FENCE = 3.0  # how far a value is believed, in multiples of the largest deviation so far
+_LIGHTEST, _HEAVIEST = 1e-6, 1e3  # a row's weight, over the usual one
 _UNFENCED_ROWS = 16
 _LAST_EARLY_CHECK = 128
 _LATE_CHECK_EVERY = 2048
@@ -57,8 +58,10 @@ def clamp(value: float, limit: float) -> float:
 @kernel
 def relative_weight(s: Scales, w: float) -> float:
     """Return a row's weight over the usual one, so that the unit of weights does not matter."""
+    # Fenced, or one wild weight would silence the rows after it for a long time.
+    w = min(w, _HEAVIEST * s.usual_weight) if s.now else w
     s.usual_weight += (w - s.usual_weight) / min(s.now + 1.0, _WINDOW)
-    return max(w / s.usual_weight, 1e-20)
+    return max(w / s.usual_weight, _LIGHTEST)
 
 
 @kernel

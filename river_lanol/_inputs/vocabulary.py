@@ -95,7 +95,7 @@ class Vocabulary:
         return Encoded([slot for slot, _ in entries], [value for _, value in entries], unknown)
 
     def shortcut(self, example: dict[Any, Any]) -> tuple[Callable[[Any, Any], bool], list[int]]:
-        """Return a quick reader for plain rows with the keys of `example`, and the slots that it fills.
+        """Return a quick reader for rows with the keys of `example`, and the slots that it fills.
 
         The reader writes the values into a buffer, or returns False to leave the row to `encode`.
         """

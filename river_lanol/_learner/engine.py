@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from river_lanol._core.compiling import Direct
 from river_lanol._engine.capacity import MIB
 from river_lanol._engine.engine import Engine
 from river_lanol._learner.kernels import Learner, run_learner
@@ -13,11 +14,11 @@ from river_lanol.radii import Adaptive, Scheduled
 
 SMALLEST_SIZE = 0.1  # MiB
 _MOST_COLUMNS = 32
-_CENTRE_MEMORY = 30  # rows
+_CENTRE_MEMORY = 100  # rows
 
 
 class LearnerEngine(Engine[Learner]):
-    run = staticmethod(run_learner)
+    run = Direct(run_learner)
     recipe = (*Engine.recipe, "expert_rule", "target_is_bounded")
 
     def __init__(
@@ -39,6 +40,8 @@ class LearnerEngine(Engine[Learner]):
         s = Learner(
             **{"miss_rate": 0.5, "weights_are_absolute": is_euclidean or depth == 1} | scalars,
             **hosting.scalars,
+            **(radius._scalars() if isinstance(radius, Adaptive) else {}),
+            centre_memory=_CENTRE_MEMORY,
             slots=8,
             columns=8,
             outputs=2 if scalars.get("is_classifier") else 1,
@@ -58,9 +61,6 @@ class LearnerEngine(Engine[Learner]):
             s.radius_factor[:], s.radius_growth[:], s.radius_power[:] = zip(
                 *radius._power_laws()[:depth]
             )
-        else:
-            s.radius_ratio, s.split_after = radius.ratio, radius.split_after
-            s.max_children, s.centre_memory = radius.max_children, _CENTRE_MEMORY
         self.start(s)
 
     def sizes_for(self, slots: int, outputs: int) -> dict[str, int]:

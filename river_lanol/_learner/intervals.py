@@ -26,6 +26,7 @@ _MIX_RATE = 0.03
 _SLOPE_RATE = 0.02
 _MOST_COLUMNS = 64
 _HASHED = 192
+_AMPLE = 2.0
 _LATE_STEP = 0.015  # feedback that comes late overshoots at a greater one
 _SLOWEST_STEP = 0.04
 
@@ -84,6 +85,21 @@ def write_interval(s: Intervals, rows: Rows, row: int, hint: float) -> None:
 
 
 @kernel
+def _learn_factors(s: Intervals, rows: Rows, row: int, y: float, w: float, mode: int) -> None:
+    lower, upper = rows.answers[row, LOWER], rows.answers[row, UPPER]
+    step = w * max(_SLOWEST_STEP, 1.5 / math.sqrt(s.n_errors + 9.0))
+    if mode & ISSUED:
+        # Late misses come in runs. Those that are long since made up for must not count again.
+        width, lower, upper = upper - lower, rows.issued[0], rows.issued[1]
+        is_made_up = (y < lower or y > upper) and width > _AMPLE * (max(y, upper) - min(y, lower))
+        step = 0.0 if is_made_up or not lower < upper else w * _LATE_STEP
+    s.below_factor *= math.exp(step * (1.0 * (y < lower) - s.miss_rate))
+    s.above_factor *= math.exp(step * (1.0 * (y > upper) - s.miss_rate))
+    s.below_factor = min(max(s.below_factor, 0.01), 1e3)
+    s.above_factor = min(max(s.above_factor, 0.01), 1e3)
+
+
+@kernel
 def learn_interval(
     s: Intervals, rows: Rows, row: int, y: float, hint: float, w: float, mode: int
 ) -> None:
@@ -100,16 +116,7 @@ def learn_interval(
     guesses, weights = s.error_guesses[0], s.guess_weights[0]
     scale = total(guesses * weights)
     if scale > 1e-200:
-        # The ends may be those of an interval that was issued before a late label.
-        lower, upper = rows.issued[0], rows.issued[1]
-        step = w * _LATE_STEP
-        if not (mode & ISSUED and lower < upper):
-            step = w * max(_SLOWEST_STEP, 1.5 / math.sqrt(s.n_errors + 9.0))
-            lower, upper = rows.answers[row, LOWER], rows.answers[row, UPPER]
-        s.below_factor *= math.exp(step * (1.0 * (y < lower) - s.miss_rate))
-        s.above_factor *= math.exp(step * (1.0 * (y > upper) - s.miss_rate))
-        s.below_factor = min(max(s.below_factor, 0.01), 1e3)
-        s.above_factor = min(max(s.above_factor, 0.01), 1e3)
+        _learn_factors(s, rows, row, y, w, mode)
         # Up the Laplace likelihood of the error.
         pull = _MIX_RATE * w * min(error / scale - 1.0, 6.0)
         weights = weights * (1.0 + (guesses * weights / scale - weights) * pull) + 1e-4

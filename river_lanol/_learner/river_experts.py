@@ -1,7 +1,6 @@
 """Any River model as the expert of each ball, between the same net and combiner kernels."""
 
 import copy
-import inspect
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -34,8 +33,7 @@ class RiverExpertsEngine(LearnerEngine):
         self.blank = expert.clone()
         self.experts: dict[int, Any] = {}  # by ball id
         self.expert_bytes = 2 * _size_of(self.blank)
-        parameters = inspect.signature(getattr(expert, "_last_step", expert).learn_one).parameters
-        self.takes_weights = "w" in parameters
+        self.takes_weights = checks.takes_weight(expert)
         super().__init__(*args)
 
     def bytes_beside_ball(self) -> int:

@@ -74,9 +74,15 @@ class Balls(Columns, Radii):
 
 
 @kernel
+def fours_in_use(s: Balls) -> int:
+    return min(s.fours, (s.n_columns + 3) >> 2)  # type: ignore[no-any-return]
+
+
+@kernel
 def route(s: Balls, net: int) -> None:
     """Fill the net's `path` with the stored balls that are awake for the row in `raw`."""
-    for four in range(s.fours):
+    fours = fours_in_use(s)
+    for four in range(fours):
         for lane in range(4):
             s.query[net, four, lane] = s.raw[s.net_columns[net, four, lane]]
     limit = math.inf if s.is_euclidean else _FARTHEST
@@ -85,7 +91,7 @@ def route(s: Balls, net: int) -> None:
         nearest, gap, n_siblings = -1, math.inf, 0
         while ball >= 0:
             distance = s.stray[0]
-            for four in range(s.fours):
+            for four in range(fours):
                 offset = (s.query[net, four] - s.centres[ball, four]) * s.metric_scale[net, four]
                 distance += total(minimum(offset * offset, limit) * s.metric_weight[net, four])
             if distance <= gap:  # the oldest wins a tie

@@ -4,7 +4,7 @@ import math
 
 from river_lanol._core.compiling import kernel
 from river_lanol._core.lanes import above, maximum, minimum
-from river_lanol._net.balls import MASS, SCATTER, SOLE_TARGET, VISITED, Balls
+from river_lanol._net.balls import MASS, SCATTER, SOLE_TARGET, VISITED, Balls, fours_in_use
 from river_lanol.radii._rules import opens_child
 
 _CANDIDATES = 8  # leaves compared for each one recycled
@@ -93,7 +93,7 @@ def grow(s: Balls, net: int, y: float, w: float) -> None:
             s.tally[ball, SCATTER] += (s.gaps[net, level] - s.tally[ball, SCATTER]) * rate
             # A category has no mean, so its centre takes the row's by lot, at the same rate.
             adopts = ((s.now + 97 * ball) * 40503 & 0xFFFF) < rate * 0x10000
-            for four in range(s.fours):
+            for four in range(fours_in_use(s)):
                 # A centre that is out of reach jumps there first.
                 reach, centre = s.metric_reach[net, four], s.centres[ball, four]
                 behind = minimum(maximum(s.query[net, four] - centre, 0.0 - reach), reach)

@@ -17,13 +17,6 @@ from river_lanol.combiners import Combiner, MLPoly
 Row = dict[Any, Any]
 
 
-def _takes_weight(model: Any) -> bool:
-    while hasattr(model, "_last_step"):
-        model = model._last_step
-    # Several of River's models take **kwargs and ignore them.
-    return "w" in inspect.signature(model.learn_one).parameters
-
-
 def _rows(frame: frames.Frame) -> list[Row]:
     rows = frame.iter_rows(named=True) if frame.columns else [{}] * len(frame)
     return [{k: value for k, value in row.items() if not checks.is_missing(value)} for row in rows]
@@ -77,7 +70,7 @@ class Aggregated(Saved, base.Ensemble[Any]):
 
     def _check_members_take(self, w: float) -> None:
         for i, model in enumerate(self if w not in (0.0, 1.0) else ()):
-            if not _takes_weight(model):
+            if not checks.takes_weight(model):
                 raise ValueError(
                     f"The weight w is {w}, but models[{i}] ({model}) takes no weights. Give 0 or "
                     "1, or replace that member."

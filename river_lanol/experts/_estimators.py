@@ -12,7 +12,7 @@ from river_lanol.experts import _dispatch
 from river_lanol.experts._dispatch import Hosting
 from river_lanol.radii import Adaptive
 
-_HORIZONS = (math.inf, 20.0, 2.0)
+_HORIZONS = (math.inf, 10.0, 1.5)
 _SIZE_ALONE = 32  # MiB; it sets the limits on features and classes
 
 

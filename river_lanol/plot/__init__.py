@@ -9,7 +9,7 @@ try:
     from river_lanol.plot._nets import balls, depth
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        f"lanol.plot needs {error.name}. Install the extra: pip install 'river_lanol[plot]'",
+        f"lanol.plot needs {error.name}. Install the extra river_lanol[plot].",
         name=error.name,
     ) from error
 

@@ -136,8 +136,16 @@ class Adaptive(Saved):
         How many rows a ball sees before it opens its first child.
     """
 
-    def __init__(self, ratio: float = 0.4, max_children: int = 4, split_after: int = 2) -> None:
+    def __init__(self, ratio: float = 0.6, max_children: int = 12, split_after: int = 3) -> None:
         check_number("ratio", ratio)
         check_integer("max_children", max_children, 2, 1000)
         check_integer("split_after", split_after, 1, 10**9)
         self.ratio, self.max_children, self.split_after = ratio, max_children, split_after
+
+    def _scalars(self) -> dict[str, float]:
+        """Return the scalars of the `Radii` tables that apply this rule."""
+        return {
+            "radius_ratio": self.ratio,
+            "max_children": self.max_children,
+            "split_after": self.split_after,
+        }

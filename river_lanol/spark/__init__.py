@@ -4,7 +4,7 @@ try:
     from river_lanol.spark._query import predict_learn
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        f"lanol.spark needs {error.name}. Install the extra: pip install 'river_lanol[spark]'",
+        f"lanol.spark needs {error.name}. Install the extra river_lanol[spark].",
         name=error.name,
     ) from error
 

@@ -62,3 +62,12 @@ def test_importances_rank_the_features(kind):
     assert list(importances) == ["strong", ("weak", 1), "noise"]
     assert sum(importances.values()) == pytest.approx(1)
     assert importances["strong"] > 4 * importances["noise"]
+
+
+def test_importances_see_a_pure_interaction():
+    rng, model = random.Random(0), lanol.NetForestClassifier(seed=1)
+    for _ in range(3000):
+        x = {name: rng.gauss(0, 1) for name in "abcdef"}
+        model.learn_one(x, x["b"] * x["e"] > 0)
+    importances = model.feature_importances
+    assert min(importances["b"], importances["e"]) > 0.4

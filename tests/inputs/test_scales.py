@@ -130,3 +130,12 @@ def test_heavier_rows_count_for_more_in_any_unit(make, unit, heavy):
             leanings.append(model.predict_one(x))
         model.learn_one(x, target(model, value), unit * (4 if value == heavy else 1))
     assert sum(leanings[500:]) / 1000 == pytest.approx(0.6 * heavy, abs=0.2)
+
+
+@each(DEFAULTS)
+def test_one_wild_weight_does_not_silence_later_rows(make):
+    model = teach(make(), smooth(make(), 20))
+    x, y = smooth(model, 1)[0]
+    model.learn_one(x, y, w=1e300)
+    rows = smooth(model, 3000)
+    assert error(model, rows, 500) < 2 * error(make(), rows, 500)

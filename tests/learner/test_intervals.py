@@ -56,6 +56,13 @@ def test_coverage_holds_for_the_intervals_issued_before_late_labels(make):
     assert np.mean((lower <= y) & (y <= upper)) == pytest.approx(0.9, abs=0.03)
 
 
+@each(REGRESSORS)
+def test_a_long_delay_from_a_cold_start_does_not_blow_the_intervals_up(make):
+    noise = "heteroscedastic"
+    late, prompt = (intervals(make(), noise, delay=delay)[:, 1000:] for delay in (400, 0))
+    assert (late[3] - late[1]).mean() < 1.5 * (prompt[3] - prompt[1]).mean()
+
+
 def test_an_interval_stays_within_the_target_range():
     model = lanol.presets.local_lipschitz((1, 4), 3)
     teach(model, [(x, float(y > 0)) for x, y in smooth(model, 50)])

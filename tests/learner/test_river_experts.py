@@ -76,7 +76,8 @@ def test_a_model_in_each_ball_beats_the_same_model_alone(make):
 )
 def test_any_regressor_will_do(expert):
     model = lanol.LocallyAdaptiveRegressor(lanol.HierarchicalNet(depth=3), expert)
-    assert error(model, smooth(model, 400), last=150) < 0.4
+    rows = smooth(model, 400)
+    assert error(model, rows, last=150) < 0.7 * error(lanol.experts.Mean(), rows, last=150)
 
 
 def test_a_binary_expert_makes_a_binary_model():
