@@ -129,3 +129,36 @@ def test_a_replaced_input_stops_the_consumer(tmp_path):
     events.write_bytes(b" " + sample)
     assert "replaced" in run("json_consumer.py", events, tmp_path, status=1).stderr
     assert len(records(tmp_path)) == 6
+
+
+def test_the_quickstart_sets_the_forests_beside_their_peers():
+    output = run("quickstart.py", "--rows", 200).stdout
+    assert [output.count(f"  {name} ") for name in ("NetForest", "AMF", "ARF")] == [5, 5, 5]
+    assert numbers(output, "NetForest")[0] < numbers(output, "AMF")[0]
+
+
+def test_the_accuracy_benchmark_runs_on_a_folder_and_keeps_its_peers(tmp_path):
+    rng = random.Random(0)
+    cells = [(rng.random(), rng.choice("ab")) for _ in range(300)]
+    lines = [f"{size},{kind},{size * (3 if kind == 'a' else -3)}" for size, kind in cells]
+    (tmp_path / "mine.csv").write_text("\n".join(["size,kind,price", *lines]))
+    arguments = tmp_path, "--peers", tmp_path / "peers.json", "--plot", tmp_path / "plot.png"
+    first, second = (run("benchmarks/accuracy.py", *arguments) for _ in range(2))
+    assert numbers(first.stdout, "| mine")[2] < 1
+    assert "running amf" in first.stderr and "running" not in second.stderr
+    assert first.stdout == second.stdout and (tmp_path / "plot.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("benchmarks/speed.py streams --only Phishing", "| Phishing |"),
+        ("benchmarks/speed.py interfaces --rows 300 --features 2", "| 300 | 2 |"),
+        ("benchmarks/ablation.py --only ChickWeights Phishing", "| perceptron |"),
+        ("benchmarks/uncertainty.py --only ChickWeights Phishing", "| Phishing |"),
+        ("benchmarks/soak.py saving --max-size 1", "save"),
+        ("corrupted_experts.py --runs 2", "FTRL"),
+    ],
+)
+def test_the_other_benchmarks_print_their_tables(arguments, expected):
+    assert expected in run(*arguments.split()).stdout

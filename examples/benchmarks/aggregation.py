@@ -12,17 +12,11 @@ import pickle
 from pathlib import Path
 from statistics import fmean, geometric_mean
 
+import peers
 import streams
 from river import (
     base,
-    compose,
     ensemble,
-    forest,
-    linear_model,
-    neighbors,
-    preprocessing,
-    stats,
-    tree,
 )
 
 import river_lanol as lanol
@@ -33,43 +27,6 @@ SURVEY = {
     "FixedShare+g": combiners.FixedShare(gradient=True),
     "FTRLHedge+g": combiners.FTRLHedge(gradient=True),
 }
-
-
-def members(task):
-    def scaled(model):
-        return preprocessing.StandardScaler() | model
-
-    if task == "regression":
-        constant = compose.FuncTransformer(lambda x: x | {"constant": 1.0})
-        return [
-            scaled(forest.AMFRegressor(seed=1)),
-            scaled(forest.ARFRegressor(seed=1)),
-            scaled(tree.HoeffdingAdaptiveTreeRegressor(seed=1)),
-            scaled(neighbors.KNNRegressor(engine=neighbors.LazySearch(1000))),
-            scaled(constant) | linear_model.BayesianLinearRegression(),
-        ]
-    return [
-        scaled(forest.AMFClassifier(seed=1)),
-        forest.ARFClassifier(seed=1),
-        tree.HoeffdingAdaptiveTreeClassifier(seed=1),
-        scaled(neighbors.KNNClassifier(engine=neighbors.LazySearch(1000))),
-        scaled(linear_model.SoftmaxRegression()),
-    ]
-
-
-def encoded(rows):
-    """Yield each x with one-hot categories, and the running mean for a missing number."""
-    cells = {(k, v if isinstance(v, str) else None) for x, _ in rows for k, v in x.items()}
-    means = {k: stats.Mean() for k in sorted(k for k, v in cells if v is None)}
-    levels = dict.fromkeys(sorted(f"{k}={v}" for k, v in cells if v is not None), 0.0)
-    for x, _ in rows:
-        row = {k: x.get(k, mean.get()) for k, mean in means.items()} | levels
-        for k, v in x.items():
-            if isinstance(v, str):
-                row[f"{k}={v}"] = 1.0
-            else:
-                means[k].update(v)
-        yield row
 
 
 def corrupted(labels, n, task):
@@ -94,9 +51,12 @@ def record(stream, labels, path):
     """Return each member's predictions, from the cache file at `path` if there is one."""
     if path and path.exists():
         return pickle.loads(path.read_bytes())
-    xs = list(encoded(stream.rows))
+    xs = list(peers.encoded(stream.rows))
     method = "predict_one" if stream.task == "regression" else "predict_proba_one"
-    tapes = [test_then_train(m, getattr(m, method), xs, labels) for m in members(stream.task)]
+    tapes = [
+        test_then_train(m, getattr(m, method), xs, labels)
+        for m in peers.river_peers(stream.task).values()
+    ]
     if path:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(pickle.dumps(tapes))

@@ -14,7 +14,7 @@ N_ROWS = 8000
 
 def _shuffled(bunch):
     rows = [
-        ({str(name): float(value) for name, value in x.items()}, y.item())
+        ({str(name): float(value) for name, value in x.items()}, y)
         for x, y in stream.iter_sklearn_dataset(bunch)
     ]
     random.Random(0).shuffle(rows)
@@ -27,7 +27,7 @@ def _from_arrays(X, y):
 
 def _with_irrelevant(rows, count):
     rng = random.Random(1)
-    return [(x | {f"noise{i}": rng.gauss(0, 1) for i in range(count)}, y) for x, y in rows]
+    return [(x | {len(x) + i: rng.gauss(0, 1) for i in range(count)}, y) for x, y in rows]
 
 
 def _xor():

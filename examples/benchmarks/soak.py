@@ -18,11 +18,11 @@ from pathlib import Path
 
 import numpy as np
 import streams
+from peers import FORESTS
 
 import river_lanol as lanol
 
 MIB = 2**20
-FORESTS = {"regression": lanol.NetForestRegressor, "classification": lanol.NetForestClassifier}
 
 
 def drifting(task, n_features=10, n_classes=5, speed=1e-5, seed=0):

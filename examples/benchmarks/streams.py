@@ -28,6 +28,22 @@ def bundled():
     ]
 
 
+def add_arguments(parser):
+    parser.add_argument("folder", nargs="?", help="of CSV files; River's bundled data by default")
+    parser.add_argument("--held-out", action="store_true", help="the streams of held_out.py")
+    parser.add_argument("--only", nargs="+", default=(), metavar="NAME", help="streams to run")
+
+
+def chosen(args):
+    """Return the streams that the arguments of `add_arguments` ask for."""
+    if args.folder:
+        return load_folder(args.folder, args.only)
+    if args.held_out:
+        from held_out import held_out  # needs scikit-learn
+    offered = held_out() if args.held_out else bundled()
+    return [stream for stream in offered if not args.only or stream.name in args.only]
+
+
 def load_folder(folder, names=()):
     """Read each `NAME.csv` or `NAME.csv.gz` in a folder: commas, a header, the target last.
 

@@ -1,0 +1,150 @@
+"""Time each interface beside River's AMF, in one process.
+
+python examples/benchmarks/speed.py streams [FOLDER] [--only NAME ...]
+python examples/benchmarks/speed.py interfaces [--rows 1000 200000] [--features 2 10 100]
+python examples/benchmarks/speed.py start
+"""
+
+import argparse
+import gc
+import itertools
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from statistics import geometric_mean
+
+import numpy as np
+import pandas as pd
+import peers
+import streams
+
+START = """
+import time
+start = time.perf_counter()
+import river, river_lanol
+model = river_lanol.{}()
+model.predict_one({{"x": 1.0}})
+model.learn_one({{"x": 1.0}}, 1.0)
+print(f"{{time.perf_counter() - start:.2f}} s", end="")
+"""
+
+
+def on_streams(args):
+    print("| stream | forest µs | AMF µs | speed-up |\n|---|--:|--:|--:|")
+    gains = []
+    for stream in streams.chosen(args):
+        task, scaled = stream.task, peers.standardised_rows(stream.rows)
+        peers.microseconds(peers.FORESTS[task](), stream.rows[:100], task)  # loads the kernel
+        runs = [
+            (
+                peers.microseconds(peers.FORESTS[task](seed=1), stream.rows, task),
+                peers.microseconds(peers.AMF[task](seed=1), scaled, task),
+            )
+            for _ in range(3)
+        ]
+        ours, theirs = map(min, zip(*runs))
+        gains.append(theirs / ours)
+        print(f"| {stream.name} | {ours:.1f} | {theirs:.1f} | {gains[-1]:.1f} |", flush=True)
+    print(f"| geometric mean | | | **{geometric_mean(gains):.1f}** |")
+
+
+def synthetic(task, n_rows, n_features):
+    """Return a frame and its targets, which depend on up to five of its standardised features."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, n_features))
+    y = np.sin(2 * X[:, 0]) + X[:, 0] * X[:, 1] + X[:, 2:5].sum(axis=1) / 2
+    y += rng.normal(0, 0.3, n_rows)
+    labels = np.digitize(y, [-0.7, 0.7])
+    return pd.DataFrame(X).add_prefix("x"), pd.Series(y if task == "regression" else labels)
+
+
+def wall_microseconds(call, n_rows):
+    start = time.perf_counter()
+    call()
+    return (time.perf_counter() - start) / n_rows * 1e6
+
+
+def slow_tail(model, rows):
+    """Return the 99.9th percentile of the time of `learn_one`, over its median."""
+    times = []
+    for x, y in rows:
+        start = time.perf_counter()
+        model.learn_one(x, y)
+        times.append(time.perf_counter() - start)
+    return np.quantile(times, 0.999) / np.median(times)
+
+
+def time_interfaces(task, n_rows, n_features):
+    X, y = synthetic(task, n_rows, n_features)
+    rows = list(zip(X.to_dict("records"), y.tolist()))
+    gc.freeze()  # or collections would walk the rows, on the clock of whoever is running
+    forest, net, amf = peers.FORESTS[task], peers.SINGLE_NETS[task], peers.AMF[task]
+    trained = forest(seed=1)
+    trained.learn_many(X, y)
+    net().learn_one(*rows[0])
+    trials = {
+        "amf": lambda: peers.microseconds(amf(seed=1), rows, task),
+        "forest": lambda: peers.microseconds(forest(seed=1), rows, task),
+        "learn_many": lambda: wall_microseconds(lambda: forest(seed=1).learn_many(X, y), n_rows),
+        "back-test": lambda: wall_microseconds(
+            lambda: forest(seed=1).predict_learn_many(X, y), n_rows
+        ),
+        "predict_many": lambda: wall_microseconds(lambda: trained.predict_many(X), n_rows),
+        "tail": lambda: slow_tail(forest(seed=1), rows),
+        "tree": lambda: peers.microseconds(amf(n_estimators=1, seed=1), rows, task),
+        "net": lambda: peers.microseconds(net(), rows, task),
+    }
+    repeats = 5 if n_rows <= 10_000 else 1
+    took = {name: min(trial() for _ in range(repeats)) for name, trial in trials.items()}
+    errors = [streams.prequential(m, rows, task)[0] for m in (net(), amf(n_estimators=1, seed=1))]
+    gc.unfreeze()
+    gains = (f"{took['amf'] / took[name]:.1f}x" for name in ("forest", "learn_many", "back-test"))
+    print(
+        f"| {task[:5]}. | {n_rows:,} | {n_features} | {took['amf']:.0f} | {' | '.join(gains)} "
+        f"| {took['predict_many']:.1f} | {took['tail']:.1f} | {took['tree']:.1f} "
+        f"| {took['tree'] / took['net']:.1f}x | {errors[0] / errors[1]:.2f} |",
+        flush=True,
+    )
+
+
+def interfaces(args):
+    print(
+        "| task | rows | features | AMF µs | forest, by row | `learn_many` | `predict_learn_many` "
+        "| `predict_many` µs | tail | one tree µs | single net | its error |"
+    )
+    print("|---" + "|--:" * 11 + "|")
+    for case in itertools.product(peers.FORESTS, args.rows, args.features):
+        time_interfaces(*case)
+
+
+def start(args):
+    for name in ("NetForestRegressor", "LocallyAdaptiveRegressor"):
+        with tempfile.TemporaryDirectory() as cache:
+            for state in ("cold", "warm"):
+                print(f"\n{name}, {state}: ", end="", flush=True)
+                environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+                subprocess.run(
+                    [sys.executable, "-c", START.format(name)], env=environment, check=True
+                )
+    print()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parts = parser.add_subparsers(required=True)
+    part = parts.add_parser("streams")
+    streams.add_arguments(part)
+    part.set_defaults(run=on_streams)
+    part = parts.add_parser("interfaces")
+    part.add_argument("--rows", type=int, nargs="+", default=[1000, 200_000])
+    part.add_argument("--features", type=int, nargs="+", default=[2, 10, 100])
+    part.set_defaults(run=interfaces)
+    parts.add_parser("start").set_defaults(run=start)
+    args = parser.parse_args()
+    args.run(args)
+
+
+if __name__ == "__main__":
+    main()
