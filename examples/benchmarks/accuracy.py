@@ -19,24 +19,22 @@ import streams
 TIMED_ROWS = 2000
 
 
-def peer_errors(stream, known):
+def peer_errors(stream, known, delay):
     """Return each peer's errors on the stream, running those of River that are not known yet."""
     errors, rows = known.setdefault(stream.name, {}), None
     for name, model in peers.river_peers(stream.task).items():
         if f"river.{name}" not in errors:
             print(f"running {name} on {stream.name}", file=sys.stderr)
             rows = rows or peers.encoded_rows(stream.rows)
-            error, secondary = streams.prequential(model, rows, stream.task)
+            error, secondary = streams.prequential(model, rows, stream.task, delay)
             errors[f"river.{name}"] = {"error": error, "secondary": secondary}
     return errors
 
 
-def compare(stream, errors, seeds):
+def compare(stream, errors, seeds, delay):
     """Print the stream's line of the table, and return its ratios."""
-    runs = [
-        streams.prequential(peers.FORESTS[stream.task](seed=seed), stream.rows, stream.task)
-        for seed in seeds
-    ]
+    forests = (peers.FORESTS[stream.task](seed=seed) for seed in seeds)
+    runs = [streams.prequential(forest, stream.rows, stream.task, delay) for forest in forests]
     error, secondary = map(fmean, zip(*runs))
     river = {name: each for name, each in errors.items() if name.startswith("river.")}
     best_river, best = (min(among, key=lambda k: among[k]["error"]) for among in (river, errors))
@@ -96,13 +94,19 @@ def main():
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--peers", type=Path, help="a JSON file of the peers' errors")
     parser.add_argument("--plot", type=Path, help="draw error against time into this file")
+    parser.add_argument("--delay", type=int, default=0, help="rows by which labels come late")
     args = parser.parse_args()
+    if args.delay and args.plot:
+        parser.error("--plot is for prompt labels only")
     known = json.loads(args.peers.read_text()) if args.peers and args.peers.exists() else {}
     by_task = {}
     for stream in streams.chosen(args):
+        if not 0 <= args.delay < len(stream.rows) - streams.WARM_UP:
+            parser.error(f"--delay must be from 0 to less than the length of {stream.name}")
+        stream.name += f", {args.delay} late" if args.delay else ""
         by_task.setdefault(stream.task, []).append(stream)
         n_known = len(known.get(stream.name, ()))
-        if len(peer_errors(stream, known)) > n_known and args.peers:
+        if len(peer_errors(stream, known, args.delay)) > n_known and args.peers:
             args.peers.write_text(json.dumps(known, indent=1))
     for task, chosen in by_task.items():
         first, second = ("RMSE", "MAE") if task == "regression" else ("error", "log loss")
@@ -110,7 +114,7 @@ def main():
             f"\n| {task} | rows | {first} | / best River | / best of all | {second} / best River |"
         )
         print("|---|--:|--:|---|---|--:|")
-        ratios = [compare(stream, known[stream.name], args.seeds) for stream in chosen]
+        ratios = [compare(stream, known[stream.name], args.seeds, args.delay) for stream in chosen]
         means = (f"**{mean_ratio(each[key] for each in ratios):.3f}**" for key in ratios[0])
         print(f"| geometric mean | | | {' | '.join(means)} |")
     if args.plot:

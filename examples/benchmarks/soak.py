@@ -161,7 +161,7 @@ def best_time(function, argument):
 def saving(args):
     """Saving and loading a full model, against one array of the same size."""
     for task, forest in FORESTS.items():
-        model, rows, size = forest(max_size=args.max_size, seed=1), drifting(task, speed=1e-3), 0
+        model, rows, size = forest(max_size=args.max_size, seed=1), drifting(task), 0
         for _ in range((args.rows or 2_000_000) // 20_000 or 1):
             timed_run(model, itertools.islice(rows, 20_000))
             size, before = model._raw_memory_usage, size

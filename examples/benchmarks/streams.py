@@ -108,8 +108,11 @@ def _load(name, path, declared):
     return Stream(name, task, list(zip(xs, targets)))
 
 
-def prequential(model, rows, task):
-    """Test, then train. Return (RMSE, MAE) or (error rate, log loss) after the warm-up."""
+def prequential(model, rows, task, delay=0):
+    """Test, then train. Return (RMSE, MAE) or (error rate, log loss) after the warm-up.
+
+    Each label is learned after `delay` further rows have been predicted.
+    """
     first = second = 0.0
     for i, (x, y) in enumerate(rows):
         if task == "regression":
@@ -119,8 +122,9 @@ def prequential(model, rows, task):
             proba = model.predict_proba_one(x)
             wrong = not proba or max(proba, key=proba.get) != y
             losses = wrong, -math.log(max(proba.get(y, 0.0), 1e-6))
-        if i >= WARM_UP:
+        if i >= WARM_UP + delay:
             first, second = first + losses[0], second + losses[1]
-        model.learn_one(x, y)
-    n = len(rows) - WARM_UP
+        if i >= delay:
+            model.learn_one(*rows[i - delay])
+    n = len(rows) - WARM_UP - delay
     return math.sqrt(first / n) if task == "regression" else first / n, second / n
