@@ -15,7 +15,14 @@ from river_lanol._forest import (
     replay,
     sums,
 )
-from river_lanol._forest.members import FINALISTS, PERCEPTRON, SINGLES, SUMS, measure_errors
+from river_lanol._forest.members import (
+    FINALISTS,
+    PERCEPTRON,
+    SINGLES,
+    SUMS,
+    credible_target,
+    measure_errors,
+)
 from river_lanol._inputs.columns import is_due_rating, observe_row, rate_columns, read_columns
 from river_lanol._inputs.rows import INTERVAL, LEARN, PREDICT, open_rows
 from river_lanol._inputs.scales import TARGET, believed, relative_weight, standardised
@@ -71,8 +78,9 @@ def run_forest(address: int, rows_address: int, n_rows: int, n_values: int, mode
             y = believed(s, TARGET, y)
             target = standardised(s, TARGET, y)
         if not is_first:
+            credible = target if s.is_classifier else credible_target(s, target, s.pooled[0])
             for group in (SINGLES, SUMS, FINALISTS):
-                measure_errors(s, group, target)
+                measure_errors(s, group, credible)
             pool.learn_pool(s, target, w)
             linear.learn_lines(s, w)
             sums.learn_sums(s, w)

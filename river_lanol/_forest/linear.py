@@ -4,6 +4,7 @@ import numpy as np
 
 from river_lanol._core import least_squares
 from river_lanol._core.compiling import kernel
+from river_lanol._core.outliers import least_noise
 from river_lanol._core.tables import table
 from river_lanol._forest import members
 from river_lanol._forest.members import SINGLES, SUMS, Members
@@ -14,7 +15,7 @@ _PRIOR = (0.5, 2.0)  # the variance of a standardised coefficient
 _SLOW_DRIFT = 1e-6  # how much of that returns in a row
 _FAST_DRIFT = 1e-3
 _LEVEL_DRIFT = 1e-3  # the intercept moves in both, so that a moving level spoils no slope
-_NOISE_MEMORY = 200.0  # rows
+_NOISE_MEMORY = 300.0  # rows
 
 
 class Lines(Members, Regressors):
@@ -57,9 +58,9 @@ def learn_lines(s: Lines, w: float) -> None:
             noise = error_unit = s.n_outputs / (2.0 * curvature)
         else:
             error, usual = s.errors[0, group, lane], s.line_noise[model]
-            noise, error_unit = 0.9 * usual + 0.1 * error * error + 1e-10, 1.0
+            noise, error_unit = usual + least_noise(s.error_peak), 1.0
             rate = min(w, 1.0) / min(s.now + 2.0, _NOISE_MEMORY)
-            s.line_noise[model] += (min(error * error, 25.0 * usual + 1e-8) + 1e-12 - usual) * rate
+            s.line_noise[model] += (error * error + 1e-12 - usual) * rate
             unit = usual
         step = error_unit * least_squares.observe(
             s.line_covariance, model, s.regressors, n, noise / w, s.linear_gain

@@ -9,7 +9,8 @@ import numpy as np
 
 from river_lanol._core.compiling import kernel
 from river_lanol._core.lanes import Vector, above, exp, maximum
-from river_lanol._core.tables import integer, scratch
+from river_lanol._core.outliers import tamed
+from river_lanol._core.tables import integer, real, scratch
 from river_lanol._inputs.columns import Columns
 
 N_GROUPS = 5
@@ -23,6 +24,7 @@ RANDOM_MODULUS = 2**31 - 1
 
 class Members(Columns):
     random_state = integer(at_most=RANDOM_MODULUS - 1)
+    error_peak = real()  # a regressor's largest recent error
     members = scratch(np.float32, "outputs", N_GROUPS + 1, 4)
     errors = scratch(np.float32, "outputs", N_GROUPS + 1, 4)
 
@@ -35,6 +37,13 @@ def uniform(s: Members) -> float:
     """Draw from (0, 1), by Lehmer's generator."""
     s.random_state = s.random_state * 48271 % RANDOM_MODULUS
     return s.random_state * (1.0 / RANDOM_MODULUS)  # type: ignore[no-any-return]
+
+
+@kernel
+def credible_target(s: Members, target: float, answer: float) -> float:
+    """Pull in a regressor's target if its error is wild."""
+    error, s.error_peak = tamed(target - answer, s.error_peak + 1e-5, float(s.now))
+    return answer + error
 
 
 @kernel

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import maximum, total
+from river_lanol._core.lanes import maximum, minimum, total
+from river_lanol._core.outliers import least_noise
 from river_lanol._core.tables import real, scratch
 from river_lanol._forest.members import NETS, SINGLES, Members
 from river_lanol._inputs.scales import TARGET, standardised
@@ -64,22 +65,25 @@ def advise_nets(s: MixedNets) -> None:
 
 @kernel
 def reweigh_path(s: MixedNets, net: int, y: float, w: float) -> None:
-    """Multiply the awake weights by a likelihood: the label's probability, or Student's t."""
+    """Multiply the awake weights by a likelihood: the label's probability, or a Gaussian."""
     length = s.path_length[net]
     if length == 0:
         return
-    inverse = s.inverse[TARGET]
+    inverse, own_miss = s.inverse[TARGET], 0.0
     if not s.is_classifier:
-        error = min(((y - s.net_answers[net]) * inverse) ** 2, 25.0 * s.net_error + 1e-6)
-        s.net_error += (error - s.net_error) / min(s.now + 1.0, _NET_ERROR_MEMORY * s.n_mixed)
-        inverse /= math.sqrt(3.0 * s.net_error + 1e-12)
+        own_miss = (s.net_answers[net] - y) * inverse
+        squared = min(own_miss * own_miss, 1e4)
+        s.net_error += (squared - s.net_error) / min(s.now + 1.0, _NET_ERROR_MEMORY * s.n_mixed)
+    rate = 0.5 / (s.net_error + least_noise(s.error_peak) + 1e-12)
     for level in range(length):
         if s.is_classifier:
             likelihood = s.advice[net, level, int(y)] + 0.01
         else:
+            # e**-excess, near enough: only the small differences between experts decide.
             miss = (s.advice[net, level, 0] - y) * inverse
-            root = 1.0 / (1.0 + miss * miss)
-            likelihood = maximum(root * root, 1e-30)
+            excess = minimum(maximum((miss * miss - own_miss * own_miss) * rate, -3.0), 1e3)
+            root = 1.0 / (1.0 + excess * 0.25)
+            likelihood = root * root * root * root
         s.path_likelihood[level] = likelihood
         s.path_trust[level] = s.trust[s.path[net, level]]
         s.path_priors[level] = s.horizon_priors[0]

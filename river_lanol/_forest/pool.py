@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from river_lanol._core import least_squares
 from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import exp, log, total
+from river_lanol._core.lanes import exp, least, log, total
+from river_lanol._core.outliers import least_noise
 from river_lanol._core.tables import real, scratch, table
 from river_lanol._forest import members
 from river_lanol._forest.members import FINALISTS, N_GROUPS, Members
@@ -28,7 +29,7 @@ _CAUTION = 0.4  # how much of the departure the cautious finalist takes
 _SHARE = 0.0005
 _TEMPER = 0.3  # on the likelihood, so that Hedge blends finalists that are close
 BOLD, CAUTIOUS, PLAIN, FORGETFUL = range(4)  # the lanes of FINALISTS
-_NOISE_MEMORY = 100.0  # rows
+_NOISE_MEMORY = 300.0  # rows
 
 
 class Pool(Members):
@@ -64,7 +65,7 @@ class Pool(Members):
 
 @kernel
 def begin_pool(s: Pool) -> None:
-    s.pool_noise = 1.0
+    s.pool_noise, s.error_peak = 1.0, 2.0
     s.finalist_trust[0] = s.finalist_priors[0]
     for group in range(N_GROUPS):
         s.pool_weights[0, 0, group] = 0.0
@@ -120,8 +121,9 @@ def learn_pool(s: Pool, target: float, w: float) -> None:
     misses = s.errors[int(target) if s.is_classifier else 0, FINALISTS]
     if s.is_classifier:
         log_likelihood = log(1.01 - misses)
-    else:  # Student's t, with 8 degrees of freedom
-        log_likelihood = log(1.0 + misses * misses / (8.0 * s.pool_noise + 1e-12)) * -4.5
+    else:
+        squares = misses * misses * (0.5 / (s.pool_noise + least_noise(s.error_peak)))
+        log_likelihood = least(squares) - squares
     s.finalist_likelihood[0] = exp(log_likelihood * (min(w, 4.0) * _TEMPER))
     reweigh(s.finalist_trust, s.finalist_likelihood, s.finalist_priors, 1, _SHARE)
 
@@ -144,9 +146,9 @@ def learn_pool(s: Pool, target: float, w: float) -> None:
         error = rest * noise
     else:
         error, usual = misses[BOLD], s.pool_noise
-        noise = 0.9 * usual + 0.1 * error * error + 1e-12  # a large error counts for less
+        noise = usual + least_noise(s.error_peak)
         rate = min(w, 1.0) / min(s.now / 2.0 + 1.0, _NOISE_MEMORY)
-        s.pool_noise += (min(error * error, 25.0 * usual + 1e-10) + 1e-14 - usual) * rate
+        s.pool_noise += (error * error + 1e-14 - usual) * rate
     covariance, task = s.pool_covariance, s.is_classifier
     step = least_squares.observe(covariance, 0, s.pool_inputs, N_MEMBERS, noise / w, s.pool_gain)
     least_squares.correct(s.pool_weights, 0, 0, s.pool_gain, N_MEMBERS, step * error)

@@ -27,7 +27,7 @@ _RATE_HALF_LIFE = 500.0  # rows
 _LEAST_RATE = 0.15
 _WEIGHT_DECAY = 0.012
 _AVERAGED_ROWS = 50.0
-_HUBER = 4.0  # in mean absolute errors
+_HUBER = 4.0  # in mean absolute errors, unless larger ones recur
 _ALARM = 1.6  # the jump in the error that means drift
 
 
@@ -49,7 +49,8 @@ def _output_errors(s: Replay, at: int) -> bool:
     target = s.past_targets[at]
     if not s.is_classifier:
         error = s.past_errors[at] = target - s.logits[0]
-        error = min(max(error, -_HUBER * s.usual_miss), _HUBER * s.usual_miss)
+        limit = max(_HUBER * s.usual_miss, 0.5 * s.error_peak)
+        error = min(max(error, -limit), limit)
         s.usual_miss += (abs(error) + 1e-6 - s.usual_miss) * 0.002
         s.logits[0] = error / math.sqrt(s.usual_miss + 1e-3)
         return True

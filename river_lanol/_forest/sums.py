@@ -14,6 +14,7 @@ import numpy as np
 
 from river_lanol._core.compiling import kernel
 from river_lanol._core.lanes import Vector, above, greatest, maximum, minimum
+from river_lanol._core.outliers import least_noise
 from river_lanol._core.tables import scratch, table
 from river_lanol._forest import buckets, members
 from river_lanol._forest.buckets import CERTAINTY, WEIGHT, Buckets
@@ -30,7 +31,7 @@ _PRESENCE_PRIOR = (0.3, 0.7)
 _SLOPE_PRIOR = (0.04, 0.1)
 _PRIOR_RATE = 0.3
 _LEAST_PRIOR = 0.003
-_NOISE_MEMORY = 200.0  # rows
+_NOISE_MEMORY = 300.0  # rows
 _LARGEST_WHOLE = 10**6
 _PRESENCE, _SLOPE = _LARGEST_WHOLE, _LARGEST_WHOLE + 1  # codes that no whole number takes
 
@@ -162,11 +163,10 @@ def learn_sums(s: Sums, w: float) -> None:
             step = error * w / (1.0 + curvature * variance)
             learned = curvature / (1.0 + curvature * variance)
         else:
-            # Heavy-tailed noise: a large error counts for less.
             usual, rate = s.sum_noise[0], min(w, 1.0) / min(s.now + 2.0, _NOISE_MEMORY)
-            learned = w / (usual * 0.7 + error * error * 0.07 + 1e-10 + variance * w)
+            learned = w / (usual * 0.8 + least_noise(s.error_peak) + variance * w)
             step = error * learned
-            s.sum_noise[0] += (minimum(error * error, usual * 25.0 + 1e-8) + 1e-12 - usual) * rate
+            s.sum_noise[0] += (error * error + 1e-12 - usual) * rate
         for i in range(s.n_terms[1]):
             terms, at = s.ball_terms if i < s.n_terms[0] else s.hashed_terms, s.term_rows[i]
             weight, certainty = terms[at, output, WEIGHT], terms[at, output, CERTAINTY]

@@ -17,7 +17,7 @@ class Hedge(ConvexCombiner):
     total that they had. `Hedge(eta=0.5)` is Algorithm 6 of the reference, on ½(ŷ−y)².
 
     Without `eta`, the multiplier is a likelihood at the running scale of the mix's own loss:
-    Student's t for the squared loss, Laplace's for the absolute and quantile losses, and the
+    Gauss's for the squared loss, Laplace's for the absolute and quantile losses, and the
     probability itself for the log loss.
 
     Parameters

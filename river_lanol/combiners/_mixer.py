@@ -25,6 +25,7 @@ LEDGER = 4
 STANDING, SPREAD, ROUNDS, PRIOR = range(LEDGER)
 HEDGE, FIXED_SHARE, ADA_NORMAL, FTRL, OMD, ML_POLY, BOA = range(7)
 
+_NO_WEIGHT = 1e-7
 GRADIENT_STEP = 0.1
 _HUGE = 1e100
 _GREATEST_BEQUEST = 1e6  # or weight would compound without end as balls are recycled
@@ -40,6 +41,7 @@ class Mixer(RunningScale):
     mix_gradient = integer(at_most=1)
     mix_rate = real()  # what losses are multiplied by; 0 where the scale is learned
     mix_share = real()
+    mix_record = real()  # the largest scale so far
     hand = scratch(np.float64, "awake", LEDGER)
     forecasts = scratch(np.float64, "awake")
     shares = scratch(np.float64, "awake")
@@ -131,6 +133,32 @@ def blend(s: Mixer, n: int) -> float:
 
 
 @kernel
+def _follow_scale(s: Mixer, n: int) -> None:
+    """When the scale sets a record, shrink the regrets that were counted in smaller ones."""
+    if s.mix_scale > s.mix_record:
+        ratio, s.mix_record = s.mix_record / s.mix_scale, s.mix_scale
+        for i in range(n):
+            s.hand[i, STANDING] *= ratio
+            s.hand[i, SPREAD] *= ratio if s.mix_rule == ADA_NORMAL else ratio * ratio
+
+
+@kernel
+def _spare_outsiders(s: Mixer, n: int) -> None:
+    """Charge an expert that has no weight left no more than the mix.
+
+    A calm start makes the scale tiny and every loss look huge. An unbounded deficit from such a
+    spell could never be made up at the true scale.
+    """
+    mean = 0.0
+    for i in range(n):
+        mean += s.shares[i] * s.mix_losses[i]
+    for i in range(n):
+        is_ada_normal = s.mix_rule == ADA_NORMAL  # whose weights reach 0 almost at once
+        if s.hand[i, STANDING] < -CLIP if is_ada_normal else s.shares[i] < _NO_WEIGHT:
+            s.mix_losses[i] = min(s.mix_losses[i], mean)
+
+
+@kernel
 def update(s: Mixer, n: int, y: float, w: float) -> None:
     """Learn from `y`, given `hand`, `forecasts` and the `shares` that `weigh` left."""
     rule, kind, is_exact = s.mix_rule, s.mix_loss, s.mix_rate > 0.0
@@ -138,14 +166,16 @@ def update(s: Mixer, n: int, y: float, w: float) -> None:
     own_loss, slope = judge(kind, s.mix_level, mean, y)
     rate = s.mix_rate if is_exact else 1.0 if kind == LOG else 1.0 / track_scale(s, own_loss)
     is_likelihood = not is_exact and rule <= FIXED_SHARE
+    if not is_exact and not is_likelihood and kind != LOG:
+        _follow_scale(s, n)
     least = math.inf
     for i in range(n):
         if s.mix_gradient:
             loss = bounded(slope * bounded(s.forecasts[i] - mean, 1e150) * rate, _HUGE)
         else:
             loss = min(judge(kind, s.mix_level, s.forecasts[i], y)[0] * rate, _HUGE)
-            if is_likelihood and kind == SQUARED:  # Student's t, with 3 degrees of freedom
-                loss = 2.0 * math.log(1.0 + loss * (1 / 3))
+            if is_likelihood and kind == SQUARED:  # a Gaussian at the mix's own squared error
+                loss *= 0.5
         s.mix_losses[i] = loss
         least = min(least, loss)
     origin = 0.0 if s.mix_gradient else least
@@ -156,6 +186,8 @@ def update(s: Mixer, n: int, y: float, w: float) -> None:
             # These slow an erratic expert down by its own spread, which a common limit would hide.
             limit *= math.sqrt(1.0 + s.hand[i, SPREAD] / (1.0 + s.hand[i, ROUNDS]))
         s.mix_losses[i] = step * bounded(s.mix_losses[i] - origin, limit)
+    if not is_exact and rule != FIXED_SHARE and rule < ML_POLY:
+        _spare_outsiders(s, n)
     charge(s, n, w)
 
 

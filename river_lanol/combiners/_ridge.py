@@ -19,7 +19,6 @@ from river_lanol.combiners._running import HEAVIEST_ROW, RunningScale, track_sca
 
 PRIOR_VARIANCE = 0.1  # of a weight, where l2 is not given
 DRIFT = 1e-4  # the most that a round adds to the prediction's variance, in squared errors
-OUTLIER = 9.0  # a squared error above this many times the usual one counts as no more
 FINEST = 1e-12  # the least noise, as a part of the experts' squared disagreement
 _FAR = 1e100
 
@@ -101,8 +100,7 @@ def _fit(s: RidgePanel, error: float, w: float) -> None:
         doubt += square * abs(s.covariance[0, slot, slot >> 2, slot & 3])
     if s.l2 == 0.0:
         # A spell of perfect fits must not count as unbounded evidence.
-        scale = max(track_scale(s, error * error), FINEST * length)
-        noise = max(scale, error * error / OUTLIER)
+        noise = scale = max(track_scale(s, error * error), FINEST * length)
         drift = DRIFT * scale / (scale + length)
         least_squares.loosen(s.covariance, 0, known, drift, PRIOR_VARIANCE)
     # A row that claims more precision than the covariance can hold would make it indefinite.

@@ -1,11 +1,13 @@
 """Running statistics that a few wild rounds cannot spoil, not even the very first."""
 
 from river_lanol._core.compiling import kernel
+from river_lanol._core.outliers import tamed
 from river_lanol._core.tables import Tables, integer, real
 from river_lanol.combiners._losses import bounded
 
 CLIP = 30.0  # in running scales: the most that one round can count for
 HEAVIEST_ROW = 1e12  # a greater weight counts as this, so that sums stay finite
+BELIEVED = 15.0  # running scales, even if no such loss has come before
 SCALE_MEMORY = 200.0  # rounds
 REVIEW = 32  # rounds
 SURPRISES = 4  # between two reviews
@@ -17,6 +19,7 @@ class RunningScale(Tables):
 
     mix_scale = real()
     mix_peak = real()  # the largest loss since the last review
+    mix_recurring = real()  # the largest loss that has come often enough to be believed
     mix_surprises = integer()  # clipped losses since then
     mix_updates = integer()
 
@@ -30,8 +33,11 @@ def track_scale(s: RunningScale, loss: float) -> float:
         if s.mix_surprises >= SURPRISES:  # the losses have really grown
             s.mix_scale = max(s.mix_scale, loss * (SURPRISES / REVIEW))
     if s.mix_scale > 0.0:
+        believed, s.mix_recurring = tamed(
+            loss, max(s.mix_recurring, BELIEVED * s.mix_scale), float(s.mix_updates)
+        )
         step = 1.0 / min(float(s.mix_updates), SCALE_MEMORY)
-        s.mix_scale += step * (min(loss, CLIP * s.mix_scale) - s.mix_scale)
+        s.mix_scale += step * (believed - s.mix_scale)
     else:
         s.mix_scale = loss
     s.mix_peak = max(s.mix_peak, loss)
@@ -39,10 +45,11 @@ def track_scale(s: RunningScale, loss: float) -> float:
         # A mean would take thousands of rounds to forget a wild start, so it begins again. Later,
         # small losses are more often a calm spell, which must not make the rules jumpy.
         if s.mix_updates <= 2 * REVIEW and s.mix_scale > s.mix_peak:
-            s.mix_scale, s.mix_updates = s.mix_peak, 0
+            s.mix_scale, s.mix_recurring, s.mix_updates = s.mix_peak, 0.0, 0
         s.mix_scale = min(s.mix_scale, SCALE_SLACK * s.mix_peak)
         s.mix_peak, s.mix_surprises = 0.0, 0
-    return max(max(s.mix_scale, loss / CLIP), 1e-300)
+    # In this unit, a large loss that recurs counts in full, and only a new record is scaled down.
+    return max(max(s.mix_scale, max(loss, s.mix_recurring) / CLIP), 1e-300)
 
 
 class RunningMean(Tables):

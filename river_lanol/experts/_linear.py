@@ -1,12 +1,13 @@
 """The rule of `Linear`: least squares in each ball, starting from its parent's fit.
 
-Lane 0 of a ball's `means` holds its recent squared error, in the target's frame.
+A ball's `means` hold its recent squared error and its largest error, in the target's frame.
 """
 
 import numpy as np
 
 from river_lanol._core import least_squares
 from river_lanol._core.compiling import kernel
+from river_lanol._core.outliers import least_noise, tamed
 from river_lanol._core.tables import real
 from river_lanol._inputs import regressors
 from river_lanol._inputs.regressors import Regressors
@@ -15,7 +16,8 @@ from river_lanol._net.balls import MASS, per_ball
 from river_lanol.experts._means import Means
 
 _PRIOR = 1.0  # the variance of a standardised coefficient, around its parent's
-_ERROR_MEMORY = 50.0
+_ERROR_MEMORY = 100.0
+_USUAL, _PEAK = range(2)
 
 
 class LocalFits(Means, Regressors):
@@ -39,24 +41,27 @@ def learn_linear(s: LocalFits, y: float, w: float) -> None:
     for level in range(s.path_length[0]):
         ball = s.path[0, level]
         if level >= s.path_kept[0]:
-            s.means[ball, 0, 0] = s.means[s.path[0, level - 1], 0, 0] if level else 1.0
+            s.means[ball, 0] = 1.0
+            if level:
+                s.means[ball, 0] = s.means[s.path[0, level - 1], 0]
             for four in range(len(s.regressors)):
                 s.fits[ball, 0, four] = 0.0
                 if level:
                     s.fits[ball, 0, four] = s.fits[s.path[0, level - 1], 0, four]
             for column in range(s.linear_columns):
                 regressors.reset_variance(s, s.fit_covariance, ball, column, _PRIOR)
-        error, usual = (
-            z - least_squares.fitted(s.fits, ball, 0, s.regressors, n),
-            s.means[ball, 0, 0],
-        )
-        # Heavy-tailed noise: a large error counts for less.
-        noise = (0.9 * usual + 0.1 * error * error + 1e-8) / w
+        error = z - least_squares.fitted(s.fits, ball, 0, s.regressors, n)
+        if level:  # a small ball has seen too little to call an error wild, so the root judges
+            limit = s.means[s.path[0, 0], 0, _PEAK]
+            s.means[ball, 0, _PEAK] = max(s.means[ball, 0, _PEAK], min(abs(error), limit))
+        error, peak = tamed(error, s.means[ball, 0, _PEAK] + 1e-5, s.tally[ball, MASS])
+        usual, s.means[ball, 0, _PEAK] = s.means[ball, 0, _USUAL], peak
+        noise = (usual + least_noise(peak)) / w
         step = least_squares.observe(s.fit_covariance, ball, s.regressors, n, noise, s.linear_gain)
         least_squares.correct(s.fits, ball, 0, s.linear_gain, n, step * error)
         least_squares.loosen(s.fit_covariance, ball, n, s.fit_drift * usual + 1e-14, _PRIOR)
         rate = w / (min(s.tally[ball, MASS], _ERROR_MEMORY + w) + w)
-        s.means[ball, 0, 0] += (min(error * error, 16.0 * usual + 1e-8) - usual) * rate
+        s.means[ball, 0, _USUAL] += (error * error + 1e-12 - usual) * rate
 
 
 @kernel
