@@ -8,7 +8,6 @@ from river_lanol._core.saving import FORMAT
 from tests.saved.make import FOLDER, go_on, kinds
 
 PATHS = sorted(FOLDER.glob("*.pickle"))
-pytestmark = pytest.mark.skipif(not PATHS, reason="run `python -m tests.saved.make` first")
 
 
 def test_every_kind_is_saved_in_the_current_format():
