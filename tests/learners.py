@@ -41,7 +41,7 @@ def each(makers):
 
 
 def is_classifier(model):
-    return isinstance(model, base.Classifier)
+    return isinstance(getattr(model, "_last_step", model), base.Classifier)
 
 
 def target(model, value):

@@ -81,11 +81,16 @@ def read_weight(w: Any) -> float:
     return weight
 
 
-def takes_weight(model: Any) -> bool:
-    """Say whether a River model or pipeline honours `w`. Several take **kwargs and ignore them."""
+def last_step(model: Any) -> Any:
+    """Return the model, or the one that ends its pipelines and so gives it its kind."""
     while hasattr(model, "_last_step"):
         model = model._last_step
-    return "w" in inspect.signature(model.learn_one).parameters
+    return model
+
+
+def takes_weight(model: Any) -> bool:
+    """Say whether a River model or pipeline honours `w`. Several take **kwargs and ignore them."""
+    return "w" in inspect.signature(last_step(model).learn_one).parameters
 
 
 def read_label(y: Any) -> Any:

@@ -40,6 +40,12 @@ def checksum(*parts: Mapping[str, Any]) -> int:
     return zlib.crc32(repr(summary).encode())
 
 
+def _river_loss(name: str, params: dict[str, Any]) -> Any:
+    from river.optim import losses
+
+    return getattr(losses, name)(**params)
+
+
 class Saved(base.Base):
     """Pickles as its format version, its constructor's arguments and what it has learned."""
 
@@ -55,7 +61,10 @@ class Saved(base.Base):
         return {name: getattr(self, name) for name in names}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"format": FORMAT, "params": self._arguments(), "learned": self._save()}
+        params = self._arguments()
+        if (loss := params.get("loss")) is not None:  # its own pickle is tied to River's version
+            params["loss"] = type(loss).__name__, loss._get_params()
+        return {"format": FORMAT, "params": params, "learned": self._save()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         name, version = type(self).__name__, state.get("format") if type(state) is dict else None
@@ -65,7 +74,10 @@ class Saved(base.Base):
                 f"version {FORMAT}. Upgrade river_lanol to open a model from a newer version."
             )
         try:
-            type(self).__init__(self, **state["params"])
+            params = dict(state["params"])
+            if params.get("loss") is not None:
+                params["loss"] = _river_loss(*params["loss"])
+            type(self).__init__(self, **params)
             self._load(state["learned"])
         except (
             AttributeError,

@@ -69,7 +69,7 @@ class Compiled(Saved):
         self._learn_batch(X, y, w, progress, keeps_answers=False)
 
 
-class Regressor(Compiled, base.MiniBatchRegressor):
+class Regressor(Compiled, base.Regressor):
     def _unit_test_skips(self) -> set[str]:
         """Skip River's checks that teach targets around 40, if those would be refused."""
         low, high = self._engine.target_range or (-math.inf, math.inf)
@@ -132,7 +132,7 @@ def _ends(issued: Any) -> tuple[float, float]:
         raise TypeError(f"issued must be a conf.Interval, not {checks.shown(issued)}.") from None
 
 
-class Classifier(Compiled, base.MiniBatchClassifier):
+class Classifier(Compiled, base.Classifier):
     @property
     def _multiclass(self) -> bool:
         return not self._engine.is_binary

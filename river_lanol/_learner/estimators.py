@@ -5,7 +5,7 @@ from typing import Any
 
 from river import base
 
-from river_lanol._core.checks import shown
+from river_lanol._core.checks import last_step, shown
 from river_lanol._core.saving import public
 from river_lanol._engine import arguments
 from river_lanol._engine.arguments import DEFAULT_SIZE
@@ -42,7 +42,7 @@ class _LocallyAdaptive(ExplainedLearner):
             else ("expert", expert, base.Regressor, "a River regressor"),
             ("combiner", self.combiner, Combiner, "one of lanol.combiners"),
         ):
-            if not isinstance(part, kind):
+            if not isinstance(last_step(part) if name == "expert" else part, kind):
                 raise TypeError(f"{name} must be {wanted}, not {shown(part)}.")
         self.max_size = arguments.check_max_size(max_size, SMALLEST_SIZE)
         self.nominal_attributes = arguments.read_nominal(nominal)

@@ -31,7 +31,7 @@ def _as_target(y: Any) -> float:
 
 
 @public("river_lanol")
-class HierarchicalNet(ExplainedNet, base.SupervisedTransformer, base.Transformer):
+class HierarchicalNet(ExplainedNet, base.Transformer):
     """A hierarchy of balls that grows over the inputs.
 
     At each level a row goes to the nearest child of the ball that it is in, and the radius rule
@@ -63,8 +63,6 @@ class HierarchicalNet(ExplainedNet, base.SupervisedTransformer, base.Transformer
     Kuzborskij and Cesa-Bianchi, Locally-Adaptive Nonparametric Online Learning, NeurIPS 2020.
     """
 
-    # It is a `Transformer` too, or a pipeline would teach its later steps the raw row.
-
     def __init__(
         self,
         radius: Adaptive | Scheduled | None = None,
@@ -81,6 +79,10 @@ class HierarchicalNet(ExplainedNet, base.SupervisedTransformer, base.Transformer
         self.max_size = arguments.check_max_size(max_size, SMALLEST_SIZE)
         self.nominal_attributes = arguments.read_nominal(nominal_attributes)
         self._check_nominal(self.nominal_attributes)
+
+    @property
+    def _supervised(self) -> bool:
+        return True
 
     def _levels(self, if_adaptive: int) -> int:
         return len(self.radius._power_laws()) if isinstance(self.radius, Scheduled) else if_adaptive

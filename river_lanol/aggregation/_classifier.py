@@ -39,7 +39,7 @@ def _likeliest(probabilities: Probabilities) -> Any:
 
 
 @public("river_lanol")
-class AggregatedClassifier(Aggregated, base.MiniBatchClassifier):
+class AggregatedClassifier(Aggregated, base.Classifier):
     """A mix of River classifiers, weighted by the probability that each gave to the labels.
 
     A member that is usually right but timid, as nearest neighbours and forests are, would be

@@ -33,7 +33,7 @@ class Aggregated(Saved, base.Ensemble[Any]):
             raise TypeError(f"models must be a list of River {kind}s, not {checks.shown(models)}.")
         super().__init__(iter(models))
         for i, model in enumerate(self):
-            if not isinstance(model, self._member_kind):
+            if not isinstance(checks.last_step(model), self._member_kind):
                 raise TypeError(f"models[{i}] is {checks.shown(model)}, not a River {kind}.")
         if len({id(model) for model in self}) < len(self):
             raise ValueError("One model is listed twice, so it would learn twice. Use clone().")

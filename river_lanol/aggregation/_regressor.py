@@ -14,7 +14,7 @@ from river_lanol.combiners import Combiner
 
 
 @public("river_lanol")
-class AggregatedRegressor(Aggregated, base.MiniBatchRegressor):
+class AggregatedRegressor(Aggregated, base.Regressor):
     """A mix of River regressors, weighted by how well each has predicted.
 
     A member that predicts None, NaN or infinity sleeps for that row. If all do, the prediction is

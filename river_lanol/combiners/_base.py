@@ -19,7 +19,7 @@ PROBABILITIES = Allowed(low=0.0, high=1.0, advice="must be a probability under t
 
 
 @public("river_lanol.combiners")
-class Combiner(Saved, base.MiniBatchRegressor):
+class Combiner(Saved, base.Regressor):
     """A regressor whose `x` is `{expert: forecast}`.
 
     An expert sleeps while it is absent or gives None or NaN, and may join at any time. If all

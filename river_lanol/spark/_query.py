@@ -7,7 +7,7 @@ import google.protobuf  # noqa: F401  (without it, the query would fail late and
 from pyspark.sql import DataFrame, types
 from river import base
 
-from river_lanol._core.checks import shown
+from river_lanol._core.checks import last_step, shown
 from river_lanol.spark._events import Task
 from river_lanol.spark._processor import KeyedModels, Layout
 
@@ -41,11 +41,10 @@ def _check_type(field: Any, kinds: Any, wanted: str) -> None:
 
 def _read_task(model: Any, label: Any) -> tuple[Task, dict[str, Any]]:
     """Return the task, and the types of the columns that hold its answers."""
-    last_step = getattr(model, "_last_step", model)
-    if isinstance(last_step, base.Regressor):
+    if isinstance(last_step(model), base.Regressor):
         _check_type(label, types.NumericType, "numeric for a regressor")
         return Task(), {"prediction": types.DoubleType()}
-    if not isinstance(last_step, base.Classifier):
+    if not isinstance(last_step(model), base.Classifier):
         raise TypeError(f"model must be a River regressor or classifier, not {shown(model)}.")
     _check_type(label, tuple(_LABEL_TYPES), "text, boolean, integer or float for a classifier")
     kind = label.dataType

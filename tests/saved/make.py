@@ -9,10 +9,19 @@ from pathlib import Path
 import river_lanol as lanol
 from river_lanol import combiners, experts, presets
 from river_lanol._core.saving import FORMAT
-from tests.learners import COMPILED, WITH_RIVER_EXPERTS, answer, messy, smooth, teach
+from tests.learners import COMPILED, answer, messy, smooth, teach
 
 FOLDER = Path(__file__).parent
 N_LEARNED, N_LATER = 15, 5
+# An ensemble is hosted as any River model is, and unlike River's own it opens in all versions.
+HOSTS = {
+    "river_regressors": lambda **params: lanol.LocallyAdaptiveRegressor(
+        lanol.HierarchicalNet(depth=2), lanol.AggregatedRegressor([experts.Mean()]), **params
+    ),
+    "river_classifiers": lambda **params: lanol.LocallyAdaptiveClassifier(
+        lanol.HierarchicalNet(depth=2), lanol.AggregatedClassifier([experts.Frequency()]), **params
+    ),
+}
 
 
 def in_unit_range(model, n):
@@ -29,7 +38,7 @@ def kinds():
     rules = [getattr(combiners, name) for name in combiners.__all__ if name != "Combiner"]
     return {
         **{name: (make(max_size=0.25), messy) for name, make in COMPILED.items()},
-        **{name: (make(max_size=0.25), smooth) for name, make in WITH_RIVER_EXPERTS.items()},
+        **{name: (make(max_size=0.25), smooth) for name, make in HOSTS.items()},
         **{kind.__name__: (kind(), messy) for kind in alone},
         **{kind.__name__: (kind(), smooth) for kind in rules},
         **{kind.__name__: (kind(models), smooth) for kind, models in members.items()},

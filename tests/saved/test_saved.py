@@ -14,6 +14,7 @@ def test_every_kind_is_saved_in_the_current_format():
     assert {f"{name}.{FORMAT}.pickle" for name in kinds()} <= {path.name for path in PATHS}
 
 
+@pytest.mark.filterwarnings("error")  # River warns of any object that another version saved
 @pytest.mark.parametrize("path", PATHS, ids=[path.stem for path in PATHS])
 def test_a_saved_model_gives_the_answers_that_it_gave(path):
     saved, rows, expected = pickle.loads(path.read_bytes())
