@@ -23,12 +23,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-_ALIGNMENT = 64
+from river_lanol._core.layout import ALIGNMENT, Layout, Places, aligned, lay_out
+
 _HUGE_PAGE = 2**21
-
-
-def _aligned(n_bytes: int) -> int:
-    return -(-n_bytes // _ALIGNMENT) * _ALIGNMENT
 
 
 class Scalar:
@@ -71,7 +68,7 @@ class Table:
     def __get__(self, tables: Tables, owner: type) -> Any:
         if tables is None:
             return self
-        shape, start = tables.places[self.name]
+        shape, start = tables.places[self.is_scratch][self.name]
         return np.ndarray(shape, self.dtype, tables.arenas[self.is_scratch], start)
 
     def shape(self, tables: Tables) -> tuple[int, ...]:
@@ -83,7 +80,7 @@ class Table:
 
 
 def size() -> Any:
-    """Declare the extent of an axis. Only `resized` changes it."""
+    """Declare a number on which the extents of axes depend. Only `resized` changes it."""
     return Scalar("q", is_size=True)
 
 
@@ -117,6 +114,7 @@ class Tables:
     """A set of declared fields. Keyword arguments give the sizes and the other scalars."""
 
     scalars: ClassVar[dict[str, Scalar]]
+    sizes: ClassVar[list[str]]
     tables: ClassVar[dict[str, Table]]
     offsets: ClassVar[dict[str, int]]
     n_words: ClassVar[int]
@@ -130,6 +128,7 @@ class Tables:
                 elif isinstance(field, Table):
                     raise TypeError(f"Two parts of {cls.__name__} declare {name!r}.")
         cls.scalars = {k: field for k, field in fields.items() if isinstance(field, Scalar)}
+        cls.sizes = [name for name, scalar in cls.scalars.items() if scalar.is_size]
         cls.tables = {k: field for k, field in fields.items() if isinstance(field, Table)}
         cls.offsets, cls.n_words = {}, 0
         for name, field in fields.items():
@@ -142,7 +141,7 @@ class Tables:
         self._allocate(is_scratch=True)
 
     @classmethod
-    def _unallocated(cls, scalars: Mapping[str, float]) -> Self:
+    def unallocated(cls, scalars: Mapping[str, float]) -> Self:
         tables = cls.__new__(cls)
         tables._set_header(bytes(8 * cls.n_words), scalars)
         return tables
@@ -155,32 +154,29 @@ class Tables:
         }
         self.address: int = np.frombuffer(header).ctypes.data
         self.arenas: dict[bool, mmap.mmap] = {}
-        self.places: dict[str, tuple[tuple[int, ...], int]] = {}
+        self.places: dict[bool, Places] = {}
         for name, value in scalars.items():
             self.scalars[name].__set__(self, value)
 
     def _allocate(self, is_scratch: bool) -> None:
-        fields = [field for field in self.tables.values() if field.is_scratch == is_scratch]
-        end = 0
-        for field in fields:
-            shape = field.shape(self)
-            self.places[field.name] = shape, end
-            end += _aligned(math.prod(shape) * field.dtype.itemsize)
+        layout = self._layout(is_scratch)
+        self.places[is_scratch] = layout.places
         # Copy-on-write, so that a forked process does not learn into its parent's model.
-        arena = self.arenas[is_scratch] = mmap.mmap(-1, end + _ALIGNMENT, access=mmap.ACCESS_COPY)
-        base = np.frombuffer(arena).ctypes.data
-        for field in fields:
-            shape, start = self.places[field.name]
-            for at, word in enumerate((base + start, *shape), self.offsets[field.name]):
-                self.words["q"][at] = word
+        arena = mmap.mmap(-1, layout.end + ALIGNMENT, access=mmap.ACCESS_COPY)
+        self.arenas[is_scratch], base = arena, np.frombuffer(arena).ctypes.data
+        header = np.frombuffer(self.words["q"], np.int64)
+        header[layout.header_at] = layout.header_words + base * layout.is_pointer
+
+    def _layout(self, is_scratch: bool, **changes: int) -> Layout:
+        sizes = tuple(changes.get(name, getattr(self, name)) for name in self.sizes)
+        return lay_out(type(self), sizes, is_scratch)
 
     def scalar_values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.scalars}
 
     def nbytes(self, **scalars: int) -> int:
         """Return the bytes that these tables would take when full, with some sizes changed."""
-        planned = self._unallocated(self.scalar_values() | scalars)
-        return sum(math.prod(f.shape(planned)) * f.dtype.itemsize for f in self.tables.values())
+        return self._layout(False, **scalars).n_bytes + self._layout(True, **scalars).n_bytes
 
     def __sizeof__(self) -> int:
         # River's memory report cannot see into an arena.
@@ -188,7 +184,7 @@ class Tables:
 
     def _learned(self) -> dict[str, Any]:
         return {
-            name: getattr(self, name)[: field.used_shape(self)[0]]
+            name: getattr(self, name)[: getattr(self, field.used) if field.used else None]
             for name, field in self.tables.items()
             if not field.is_scratch
         }
@@ -197,9 +193,10 @@ class Tables:
         """Return a copy with other sizes. Each table keeps the corner that still fits."""
         other = type(self)(**(self.scalar_values() | scalars))
         for name, old in self._learned().items():
-            new = getattr(other, name)
-            corner = tuple(slice(min(pair)) for pair in zip(old.shape, new.shape))
-            new[corner] = old[corner]
+            if old.size:
+                new = getattr(other, name)
+                corner = tuple(map(slice, map(min, old.shape, new.shape)))
+                new[corner] = old[corner]
         return other
 
     def reader(self) -> Self:
@@ -214,17 +211,17 @@ class Tables:
         """Return a snapshot of what is learned as numbers and arrays, without spare capacity."""
         saved, learned = self.scalar_values(), self._learned()
         # One large block gets huge pages from NumPy, and page faults are most of the cost.
-        block, start = np.empty(sum(_aligned(a.nbytes) for a in learned.values()), np.uint8), 0
+        block, start = np.empty(sum(aligned(a.nbytes) for a in learned.values()), np.uint8), 0
         for name, array in learned.items():
             saved[name] = np.ndarray(array.shape, array.dtype, block, start)
             saved[name][...] = array
-            start += _aligned(array.nbytes)
+            start += aligned(array.nbytes)
         return saved
 
     def _expect_writes(self, name: str, n_bytes: int) -> None:
         """Ask for huge pages under the start of a table, which is about to be written in full."""
         if n_bytes > _HUGE_PAGE and (advice := getattr(mmap, "MADV_HUGEPAGE", None)):
-            start = self.places[name][1]
+            start = self.places[False][name][1]
             with contextlib.suppress(OSError):  # the kernel has none
                 self.arenas[False].madvise(advice, start - start % mmap.PAGESIZE, n_bytes)
 
@@ -235,7 +232,7 @@ class Tables:
         if odd := set(saved) ^ {*cls.scalars, *learned}:
             raise ValueError(f"missing or unknown fields {sorted(odd)}")
         scalars = {name: saved[name] for name in cls.scalars}
-        planned = cls._unallocated(scalars)
+        planned = cls.unallocated(scalars)
         for name, scalar in cls.scalars.items():
             bound = scalar.at_most
             limit = getattr(planned, bound) if isinstance(bound, str) else bound

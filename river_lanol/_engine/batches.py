@@ -27,8 +27,7 @@ _ROWS_PER_THREAD = 128
 def _new_rows(batch: Batch, n_answers: int, height: int) -> Rows:
     width = len(batch.names)
     height = max(min(height, _MOST_ROWS, _MOST_VALUES // max(width, n_answers, 1)), 1)
-    rows = Rows(height=height, width=width, n_answers=max(n_answers, 3))
-    return rows
+    return Rows(height=height, width=width, n_answers=max(n_answers, 3))
 
 
 def predict_batch(engine: Engine[Any], X: Any) -> tuple[Floats, list[Any]]:

@@ -113,9 +113,8 @@ class Regressor(Compiled, base.Regressor):
 
     def predict_many(self, X: Any) -> Any:
         """Predict each row of a frame, on all cores."""
-        return frames.write_numbers(
-            self._engine.predict_batch(X)[0][:, POINT], frames.read_frame(X)
-        )
+        frame = frames.read_frame(X)
+        return frames.write_numbers(self._engine.predict_batch(frame)[0][:, POINT], frame)
 
     def predict_learn_many(
         self, X: Any, y: Any, w: Any = None, *, progress: Progress = None
@@ -167,11 +166,13 @@ class Classifier(Compiled, base.Classifier):
 
     def predict_proba_many(self, X: Any) -> Any:
         """Give the probabilities for each row of a frame, on all cores."""
-        return frames.write_probabilities(*self._engine.predict_batch(X), frames.read_frame(X))
+        frame = frames.read_frame(X)
+        return frames.write_probabilities(*self._engine.predict_batch(frame), frame)
 
     def predict_many(self, X: Any) -> Any:
         """Give the likeliest class for each row of a frame, on all cores."""
-        return frames.write_labels(_likeliest(*self._engine.predict_batch(X)), frames.read_frame(X))
+        frame = frames.read_frame(X)
+        return frames.write_labels(_likeliest(*self._engine.predict_batch(frame)), frame)
 
     def predict_proba_learn_many(
         self, X: Any, y: Any, w: Any = None, *, progress: Progress = None

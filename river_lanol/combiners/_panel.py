@@ -92,7 +92,7 @@ class MixerPanel(Panel, _mixer.Mixer):
     rounds = real()
     loss_rate = real()  # what given losses are multiplied by
     ledger = table(np.float64, "awake", LEDGER, used="n_experts")
-    places = scratch(np.int64, "awake")  # where in the row each awake expert stands
+    positions = scratch(np.int64, "awake")  # where in the row each awake expert stands
 
     def keep(self, slots: NDArray[np.intp]) -> None:
         self.ledger[: len(slots)] = self.ledger[slots]
@@ -130,12 +130,12 @@ def _round(s: MixerPanel, n: int, y: float, w: float) -> float:
             if s.mix_rule == _mixer.FTRL or s.mix_rule == _mixer.OMD:
                 s.hand[awake, ROUNDS] = s.rounds  # one clock for all, sleepers included
             s.forecasts[awake] = s.row[i]
-            s.places[awake] = i
+            s.positions[awake] = i
             awake += 1
     s.mix_crowd[0] = s.n_met + strangers
     _mixer.weigh(s, awake)
     for i in range(awake):
-        s.played[s.places[i]] = s.shares[i]
+        s.played[s.positions[i]] = s.shares[i]
     prediction: float = _mixer.blend(s, awake) if awake else s.mean
     if w > 0.0:
         if awake:
@@ -146,7 +146,7 @@ def _round(s: MixerPanel, n: int, y: float, w: float) -> float:
                     s.mix_losses[i] = s.loss_rate * s.forecasts[i]
                 _mixer.charge(s, awake, w)
             for i in range(awake):
-                s.ledger[s.slots[s.places[i]]] = s.hand[i]
+                s.ledger[s.slots[s.positions[i]]] = s.hand[i]
             s.rounds += min(w, HEAVIEST_ROW)
         close_round(s, n, y, w)
     return prediction
