@@ -169,7 +169,7 @@ class Tables:
 
     def _layout(self, is_scratch: bool, **changes: int) -> Layout:
         sizes = tuple(changes.get(name, getattr(self, name)) for name in self.sizes)
-        return lay_out(type(self), sizes, is_scratch)
+        return lay_out(type(self), sizes, is_scratch)  # type: ignore[arg-type]
 
     def scalar_values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.scalars}

@@ -5,6 +5,8 @@ age is one more feature, in column 0, so that the search forgets as fast as the 
 The nets draw their features and their metrics from the same weights.
 """
 
+import math
+
 import numpy as np
 
 from river_lanol._core.compiling import kernel
@@ -13,6 +15,8 @@ from river_lanol._core.tables import integer, scratch, table
 from river_lanol._forest.memory import Memory
 
 _AGE_WEIGHT = 2e-5  # of one row, at first
+_AGE_WEIGHT_AFTER_DRIFT = 6e-4
+_DOUBT = 0.7  # the share of the emphasis that a full shock takes back
 _RELEVANCE_POWER = 0.4
 _IMPORTANCE_POWER = 1.5
 _MOST_SCANNED = 12
@@ -56,6 +60,15 @@ def set_emphasis(s: Emphasis) -> None:
                 chosen, weight = column, share
         s.scanned[s.n_scanned], s.scan_weights[s.n_scanned] = chosen, int(weight * 65535.0)
         s.n_scanned, ceiling, left = s.n_scanned + 1, weight, left - weight
+
+
+@kernel
+def doubt_emphasis(s: Emphasis, shock: float) -> None:
+    """After a drift, even out the features and favour recent rows."""
+    age_emphasis = max(s.log_emphasis[0, 0], math.log(_AGE_WEIGHT_AFTER_DRIFT / _AGE_WEIGHT))
+    for eight in range(len(s.z)):
+        s.log_emphasis[eight] *= 1.0 - _DOUBT * shock
+    s.log_emphasis[0, 0] = age_emphasis
 
 
 @kernel

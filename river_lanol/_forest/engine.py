@@ -19,7 +19,8 @@ _NETS_PER_MIXED = 4  # the first quarter have experts and a Hedge; all join the 
 _RADIUS = Adaptive(split_after=12)  # the remembered rows cover the finest scale
 _MOST_BLOCKS = 64
 _MOST_BUCKETS = 2**18
-_BYTES_PER_SLOT = 600  # roughly, over all tables
+_FIXED_BYTES = 50_000  # these three roughly, over all tables
+_BYTES_PER_SLOT = 600
 _BYTES_PER_OUTPUT = 5000
 
 
@@ -52,7 +53,7 @@ class ForestEngine(Engine[Forest]):
             centre_memory=3000,  # so that the cells settle, and their weights can be precise
             buckets=FIRST_BUCKETS,
             n_buckets=FIRST_BUCKETS,
-            embeddings=min(self.budget // 2**13, 256) if self.budget >= MIB else 16,
+            embeddings=min(self.budget // 2**13, 256) if self.budget >= MIB else 8,
             random_state=random.Random(seed).randrange(1, RANDOM_MODULUS),
         )
         s.set_up()
@@ -62,7 +63,7 @@ class ForestEngine(Engine[Forest]):
     def sizes_for(self, slots: int, outputs: int) -> dict[str, int]:
         s = self.tables
         columns = min(slots, 64 if self.budget >= 2 * MIB else 32 if self.budget >= MIB else 16)
-        room = self.budget - _BYTES_PER_SLOT * slots - _BYTES_PER_OUTPUT * outputs
+        room = self.budget - _FIXED_BYTES - _BYTES_PER_SLOT * slots - _BYTES_PER_OUTPUT * outputs
         blocks = min(max(room // 3 // (BLOCK * (6 * columns + 12)), 1), _MOST_BLOCKS)
         n_terms = max(room // 8 // (32 * outputs + 4), FIRST_BUCKETS)
         buckets = min(1 << (n_terms.bit_length() - 1), _MOST_BUCKETS)

@@ -3,6 +3,7 @@
 from river_lanol._core.access import opener
 from river_lanol._core.compiling import entry
 from river_lanol._forest import (
+    drift,
     emphasis,
     linear,
     memory,
@@ -106,6 +107,7 @@ def run_forest(address: int, rows_address: int, n_rows: int, n_values: int, mode
             linear.begin_lines(s)
             sums.begin_sums(s)
             perceptron.begin_perceptron(s)
+            drift.begin_drift(s)
             recency.begin_recency(s)
             pool.begin_pool(s)
             intervals.begin_intervals(s)
@@ -128,4 +130,7 @@ def run_forest(address: int, rows_address: int, n_rows: int, n_values: int, mode
 
         memory.remember(s, target, w)
         miss = abs(s.errors[int(y) if s.is_classifier else 0, SINGLES, PERCEPTRON])
-        replay.replay(s, min(miss, 2.0))
+        shock = drift.watch_drift(s, miss)
+        if shock > 0.0:
+            emphasis.doubt_emphasis(s, shock)
+        replay.replay(s)

@@ -17,17 +17,17 @@ from river_lanol._inputs.columns import CATEGORY_STEP
 
 FIRST, SECOND = 64, 32  # units in the hidden layers
 BIAS = FIRST  # the last row of the second layer
-TRAINED, AVERAGED = range(2)
+TRAINED, AVERAGED, SPARE = range(3)  # the copies of each weight
 _SQUASH = 8.0  # inputs level off here, in standard deviations
 LEAK = 0.05  # the second layer's slope below 0
 
 
 class Perceptron(Memory):
     embeddings = size()  # the first layer's rows for categories, which come before the columns'
-    first_layer = table(np.float32, "inputs", 2, FIRST)
-    second_layer = table(np.float32, FIRST + 1, 2, SECOND)
-    last_layer = table(np.float32, "outputs", 2, SECOND)
-    last_bias = table(np.float32, "outputs", 2)
+    first_layer = table(np.float32, "inputs", 3, FIRST)
+    second_layer = table(np.float32, FIRST + 1, 3, SECOND)
+    last_layer = table(np.float32, "outputs", 3, SECOND)
+    last_bias = table(np.float32, "outputs", 3)
     squashed = scratch(np.float32, "columns_in_eights", 8)
     input_rows = scratch(np.int64, "columns")
     first_units = scratch(np.float32, 1, FIRST)
@@ -50,7 +50,8 @@ class Perceptron(Memory):
 def _draw_input(s: Perceptron, row: int, deviation: float) -> None:
     for unit in range(FIRST):
         weight = (uniform(s) - 0.5) * math.sqrt(12.0) * deviation
-        s.first_layer[row, TRAINED, unit] = s.first_layer[row, AVERAGED, unit] = weight
+        for copy in range(3):
+            s.first_layer[row, copy, unit] = weight
 
 
 @kernel
@@ -100,6 +101,26 @@ def forward(s: Perceptron, at: int, copy: int) -> None:
 
 
 @kernel
+def output_errors(s: Perceptron, at: int) -> float:
+    """Turn `logits` into the errors on a remembered row, and return the size of the miss."""
+    target = s.past_targets[at]
+    if not s.is_classifier:
+        s.logits[0] = target - s.logits[0]
+        return float(abs(s.logits[0]))
+    top, mass = s.logits[0], 0.0
+    for output in range(s.n_outputs):
+        top = max(top, s.logits[output])
+    for output in range(s.n_outputs):
+        below = s.logits[output] - top
+        s.logits[output] = math.exp(below) if below > -6.0 else 0.0
+        mass += s.logits[output]
+    for output in range(s.n_outputs):
+        s.logits[output] *= -1.0 / mass
+    s.logits[int(target)] += 1.0
+    return float(s.logits[int(target)])
+
+
+@kernel
 def advise_perceptron(s: Perceptron) -> None:
     forward(s, -1, AVERAGED)
     for output in range(s.n_outputs):
@@ -111,7 +132,7 @@ def reframe_perceptron(s: Perceptron, column: int, ratio: float, shift: float) -
     row = s.embeddings + column
     if column and ratio == 0.0:  # a new feature must not upset a network that already works
         _draw_input(s, row, 0.6 / math.sqrt(s.n_columns * (1.0 + s.now / 10.0)))
-    for copy in range(2):
+    for copy in range(3):
         if column == 0:
             s.last_layer[0, copy] *= min(ratio, 2.0)
             s.last_bias[0, copy] = min(max(s.last_bias[0, copy] * ratio + shift, -10.0), 10.0)

@@ -7,6 +7,7 @@ import numpy as np
 from river_lanol._core.compiling import kernel
 from river_lanol._core.lanes import Vector, above, sqrt, total
 from river_lanol._core.tables import real, scratch, table
+from river_lanol._forest.drift import AGE, CURRENT, Drift
 from river_lanol._forest.members import uniform
 from river_lanol._forest.memory import newest_place
 from river_lanol._forest.perceptron import (
@@ -16,26 +17,23 @@ from river_lanol._forest.perceptron import (
     LEAK,
     SECOND,
     TRAINED,
-    Perceptron,
     forward,
+    output_errors,
 )
 
 _REPLAYS = 2.0
-_EARLY_REPLAYS = 12.0  # more, while data is scarce
+_EARLY_REPLAYS = 12.0  # more, while a regime is young
 _RATE = (0.01, 0.02)
 _RATE_HALF_LIFE = 500.0  # rows
 _LEAST_RATE = 0.15
 _WEIGHT_DECAY = 0.012
 _AVERAGED_ROWS = 50.0
 _HUBER = 4.0  # in mean absolute errors, unless larger ones recur
-_ALARM = 1.6  # the jump in the error that means drift
+_NEGLIGIBLE_MISS = 0.005  # in probability
 
 
-class Replay(Perceptron):
-    replay_horizon = real()  # how far back rows are still worth replaying
+class Replay(Drift):
     usual_miss = real()  # on replayed rows
-    fresh_miss = real()  # on the last few new rows
-    settled_miss = real()
     first_steps = table(np.float32, 1, FIRST)  # each unit's mean squared gradient
     second_steps = table(np.float32, 1, SECOND)
     first_rates = scratch(np.float32, 1, FIRST)
@@ -44,27 +42,13 @@ class Replay(Perceptron):
 
 
 @kernel
-def _output_errors(s: Replay, at: int) -> bool:
-    """Turn `logits` into the errors to step along. Return whether there is anything to learn."""
-    target = s.past_targets[at]
-    if not s.is_classifier:
-        error = s.past_errors[at] = target - s.logits[0]
-        limit = max(_HUBER * s.usual_miss, 0.5 * s.error_peak)
-        error = min(max(error, -limit), limit)
-        s.usual_miss += (abs(error) + 1e-6 - s.usual_miss) * 0.002
-        s.logits[0] = error / math.sqrt(s.usual_miss + 1e-3)
-        return True
-    top, mass = s.logits[0], 0.0
-    for output in range(s.n_outputs):
-        top = max(top, s.logits[output])
-    for output in range(s.n_outputs):
-        below = s.logits[output] - top
-        s.logits[output] = math.exp(below) if below > -6.0 else 0.0
-        mass += s.logits[output]
-    for output in range(s.n_outputs):
-        s.logits[output] *= -1.0 / mass
-    s.logits[int(target)] += 1.0
-    return bool(s.logits[int(target)] > 0.005)
+def _temper_error(s: Replay, at: int) -> None:
+    """Note a regressor's error in `logits`, then clip it and scale it to the usual one."""
+    error = s.past_errors[at] = s.logits[0]
+    limit = max(_HUBER * s.usual_miss, 0.5 * s.error_peak)
+    error = min(max(error, -limit), limit)
+    s.usual_miss += (abs(error) + 1e-6 - s.usual_miss) * 0.002
+    s.logits[0] = error / math.sqrt(s.usual_miss + 1e-3)
 
 
 @kernel
@@ -109,29 +93,27 @@ def _average(layer: Vector, row: int, kept: float, follow: float) -> None:
 
 
 @kernel
-def replay(s: Replay, miss: float) -> None:
-    """Train on the row just remembered and on some before it. `miss` is the error made on it."""
-    n = s.n_remembered
+def replay(s: Replay) -> None:
+    """Train on the row just remembered and on some before it."""
+    n, age = s.n_remembered, s.regimes[CURRENT, AGE]
     if n == 1:
-        s.usual_miss = miss = 1.0
-    s.fresh_miss += (miss + 1e-12 - s.fresh_miss) * max(0.02, 1.0 / n)
-    s.settled_miss += (miss + 1e-12 - s.settled_miss) * max(0.002, 1.0 / n)
-    s.replay_horizon = min(s.replay_horizon + 1.0, n)
-    if s.fresh_miss > _ALARM * s.settled_miss + 0.02 and s.replay_horizon > 50.0:
-        s.replay_horizon *= 0.9
-    slowing = 1.0 / math.sqrt(1.0 + s.replay_horizon / _RATE_HALF_LIFE)
+        s.usual_miss = 1.0
+    slowing = 1.0 / math.sqrt(1.0 + age / _RATE_HALF_LIFE)
     rate = _RATE[s.is_classifier] * max(slowing, _LEAST_RATE)
     crowd = math.sqrt(max(s.n_columns / 10.0, 1.0))
     s.first_rates[0] = _unit_rates(s.first_steps[0], FIRST) * (1.5 / crowd)
     s.second_rates[0] = _unit_rates(s.second_steps[0], SECOND) * 0.25
-    for turn in range(int(_REPLAYS + _EARLY_REPLAYS / (1.0 + s.now / 200.0)), -1, -1):
+    for turn in range(int(_REPLAYS + _EARLY_REPLAYS / (1.0 + age / 200.0)), -1, -1):
         at = newest_place(s) - (int(uniform(s) * s.replay_horizon) if turn else 0)
         at = at if at >= 0 else at + n
         forward(s, at, TRAINED)
-        if _output_errors(s, at):
+        miss = output_errors(s, at)
+        if not s.is_classifier:
+            _temper_error(s, at)
+        if miss > _NEGLIGIBLE_MISS or not s.is_classifier:
             _backward(s, rate * min(s.past_weights[at], 4.0))
 
-    kept, follow = 1.0 - _WEIGHT_DECAY * rate, max(1.0 / _AVERAGED_ROWS, 4.0 / (s.now + 4.0))
+    kept, follow = 1.0 - _WEIGHT_DECAY * rate, max(1.0 / _AVERAGED_ROWS, 4.0 / (age + 4.0))
     for column in range(s.n_columns):
         _average(s.first_layer, s.input_rows[column], kept, follow)
     for unit in range(s.now & 3, FIRST + 1, 4):  # the largest layer takes turns
