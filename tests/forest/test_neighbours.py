@@ -3,6 +3,7 @@ import pytest
 
 import river_lanol as lanol
 from river_lanol._forest.members import NEIGHBOURS
+from river_lanol._forest.memory import BLOCK
 from tests.naive import neighbours
 
 
@@ -27,9 +28,9 @@ def test_while_every_row_is_a_neighbour_the_vote_is_exact():
 
 
 def test_the_scan_finds_the_nearest_row_also_after_the_ring_wraps():
-    found = [
-        order[distances.argmin()] in s.nearest
-        for s, distances, order in searches(3000, 0.25)
-        if s.ring < 3000
-    ]
-    assert len(found) > 2900 and np.mean(found) > 0.97
+    found = []
+    for s, distances, order in searches(3000, 0.25):
+        # The oldest rows share their block with the newest, and are no longer scanned.
+        stale = -s.next_place % BLOCK if s.n_remembered == s.ring else 0
+        found.append(order[stale + distances[stale:].argmin()] in s.nearest)
+    assert s.ring < 2000 and np.mean(found) > 0.995
