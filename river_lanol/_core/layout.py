@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from river_lanol._core.tables import Tables
 
 ALIGNMENT = 64
-Places = dict[str, tuple[tuple[int, ...], int]]  # each table's shape and first byte
 
 
 def aligned(n_bytes: int) -> int:
@@ -21,7 +20,7 @@ def aligned(n_bytes: int) -> int:
 
 
 class Layout(NamedTuple):
-    places: Places
+    places: dict[str, tuple[tuple[int, ...], int]]  # each table's shape and first byte
     n_bytes: int  # without padding
     end: int
     header_at: NDArray[np.int64]  # the header's words that describe these tables

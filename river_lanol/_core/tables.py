@@ -14,7 +14,6 @@ laid out at full capacity and a growing model never stops to copy itself.
 from __future__ import annotations
 
 import contextlib
-import copy
 import math
 import mmap
 from collections.abc import Mapping
@@ -23,7 +22,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from river_lanol._core.layout import ALIGNMENT, Layout, Places, aligned, lay_out
+from river_lanol._core.layout import ALIGNMENT, Layout, aligned, lay_out
 
 _HUGE_PAGE = 2**21
 
@@ -68,7 +67,7 @@ class Table:
     def __get__(self, tables: Tables, owner: type) -> Any:
         if tables is None:
             return self
-        shape, start = tables.places[self.is_scratch][self.name]
+        shape, start = tables.layout(self.is_scratch).places[self.name]
         return np.ndarray(shape, self.dtype, tables.arenas[self.is_scratch], start)
 
     def shape(self, tables: Tables) -> tuple[int, ...]:
@@ -154,29 +153,28 @@ class Tables:
         }
         self.address: int = np.frombuffer(header).ctypes.data
         self.arenas: dict[bool, mmap.mmap] = {}
-        self.places: dict[bool, Places] = {}
         for name, value in scalars.items():
             self.scalars[name].__set__(self, value)
+        self.size_values = tuple(getattr(self, name) for name in self.sizes)
 
     def _allocate(self, is_scratch: bool) -> None:
-        layout = self._layout(is_scratch)
-        self.places[is_scratch] = layout.places
+        layout = self.layout(is_scratch)
         # Copy-on-write, so that a forked process does not learn into its parent's model.
         arena = mmap.mmap(-1, layout.end + ALIGNMENT, access=mmap.ACCESS_COPY)
         self.arenas[is_scratch], base = arena, np.frombuffer(arena).ctypes.data
         header = np.frombuffer(self.words["q"], np.int64)
         header[layout.header_at] = layout.header_words + base * layout.is_pointer
 
-    def _layout(self, is_scratch: bool, **changes: int) -> Layout:
-        sizes = tuple(changes.get(name, getattr(self, name)) for name in self.sizes)
-        return lay_out(type(self), sizes, is_scratch)  # type: ignore[arg-type]
+    def layout(self, is_scratch: bool) -> Layout:
+        return lay_out(type(self), self.size_values, is_scratch)  # type: ignore[arg-type]
 
     def scalar_values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.scalars}
 
     def nbytes(self, **scalars: int) -> int:
         """Return the bytes that these tables would take when full, with some sizes changed."""
-        return self._layout(False, **scalars).n_bytes + self._layout(True, **scalars).n_bytes
+        planned = self.unallocated(dict(zip(self.sizes, self.size_values)) | scalars)
+        return planned.layout(False).n_bytes + planned.layout(True).n_bytes
 
     def __sizeof__(self) -> int:
         # River's memory report cannot see into an arena.
@@ -203,7 +201,7 @@ class Tables:
         """Return tables that share what is learned but not the scratch, for another thread."""
         other = object.__new__(type(self))
         other._set_header(self.words["q"].tobytes(), {})
-        other.arenas, other.places = copy.copy(self.arenas), copy.copy(self.places)
+        other.arenas = dict(self.arenas)
         other._allocate(is_scratch=True)
         return other
 
@@ -221,7 +219,7 @@ class Tables:
     def _expect_writes(self, name: str, n_bytes: int) -> None:
         """Ask for huge pages under the start of a table, which is about to be written in full."""
         if n_bytes > _HUGE_PAGE and (advice := getattr(mmap, "MADV_HUGEPAGE", None)):
-            start = self.places[False][name][1]
+            start = self.layout(False).places[name][1]
             with contextlib.suppress(OSError):  # the kernel has none
                 self.arenas[False].madvise(advice, start - start % mmap.PAGESIZE, n_bytes)
 

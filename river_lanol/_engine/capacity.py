@@ -21,7 +21,7 @@ FEATURES_PER_MIB = 512
 CLASSES_PER_MIB = 40
 _BYTES_PER_NAME = 256  # a longer name counts as several
 _BYTES_PER_CLASS = 200
-_PYTHON_BYTES = 34_000
+_PYTHON_BYTES = 24_000
 
 
 class Capacity(Generic[State]):

@@ -106,7 +106,7 @@ def test_the_most_features_and_the_most_classes_fit_together(make, max_size):
 @each(DEFAULTS)
 def test_rivers_memory_report_is_near_the_truth_also_in_a_pipeline(make):
     rows = smooth(make(), 3000)
-    teach(make(), rows[:5])
+    teach(make(), rows[:100])  # fills the caches that all models share
     tracemalloc.start()
     model = teach(make(), rows)
     gc.collect()
