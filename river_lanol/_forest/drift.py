@@ -12,6 +12,7 @@ import numpy as np
 from river_lanol._core.compiling import kernel
 from river_lanol._core.lanes import Vector
 from river_lanol._core.tables import real, table
+from river_lanol._forest.members import PERCEPTRON, SINGLES
 from river_lanol._forest.memory import newest_place
 from river_lanol._forest.perceptron import (
     AVERAGED,
@@ -21,6 +22,7 @@ from river_lanol._forest.perceptron import (
     forward,
     output_errors,
 )
+from river_lanol._inputs.scales import clamp
 
 CURRENT, FORMER = range(2)  # the rows of `regimes`
 AGE, USUAL_MISS, MISS_VARIANCE = range(3)  # and its lanes
@@ -30,6 +32,7 @@ _MISS_MEMORY = 500.0  # rows
 _MOST_EVIDENCE = 3.0  # from one row
 _CHANGE_SLACK, _RETURN_SLACK = 0.4, 0.2
 _ENOUGH = 15.0
+_WARINESS = 40.0  # times the squared correlation of successive errors, on top of that
 _SHORTEST_REGIME = 20.0  # rows
 _ENTRENCHED = 2000.0  # the age at which a change is half a shock
 _SHRINKAGE = 0.6
@@ -41,6 +44,10 @@ class Drift(Perceptron):
     change_evidence = real()
     suspect_rows = real()  # since `change_evidence` was 0
     return_evidence = real()
+    evidence_needed = real()
+    error_echo = real()  # the mean product of successive errors
+    error_power = real()
+    last_errors = table(np.float32, "outputs")
 
 
 @kernel
@@ -74,12 +81,29 @@ def _start_regime(s: Drift, horizon: float, shock: float) -> None:
 
 
 @kernel
-def watch_drift(s: Drift, miss: float) -> float:
-    """Weigh the perceptron's miss on the row just remembered.
+def _set_evidence_needed(s: Drift) -> None:
+    """Page's test takes rows as independent. In a time series a bad spell proves far less."""
+    echo, power = 0.0, 1e-12
+    for output in range(s.n_outputs):
+        error = clamp(float(s.errors[output, SINGLES, PERCEPTRON]), _LARGEST_MISS)
+        echo, power = echo + error * s.last_errors[output], power + error * error
+        s.last_errors[output] = error
+    s.error_echo += (echo + 1e-20 - s.error_echo) / _MISS_MEMORY
+    s.error_power += (power - s.error_power) / _MISS_MEMORY
+    if s.change_evidence == 0.0:  # or a jump in level would raise its own bar
+        correlation = max(s.error_echo / s.error_power, 0.0)
+        s.evidence_needed = _ENOUGH * (1.0 + _WARINESS * correlation * correlation)
+
+
+@kernel
+def watch_drift(s: Drift, output: int) -> float:
+    """Weigh the perceptron's miss on the row just remembered, whose class is `output`.
 
     Return 0, or at a change a shock of up to 1. Changes that come often are each a small one.
     """
-    n, miss, shock = s.n_remembered, min(miss, _LARGEST_MISS), 0.0
+    _set_evidence_needed(s)
+    n, enough, shock = s.n_remembered, s.evidence_needed, 0.0
+    miss = abs(s.last_errors[output])
     s.replay_horizon = min(s.replay_horizon + 1.0, n)
     age = s.regimes[CURRENT, AGE] = min(s.regimes[CURRENT, AGE] + 1.0, n)
     unit = 1.0 / (math.sqrt(s.regimes[CURRENT, MISS_VARIANCE]) + 0.02)
@@ -88,14 +112,14 @@ def watch_drift(s: Drift, miss: float) -> float:
         lead = (miss - min(output_errors(s, newest_place(s)), _LARGEST_MISS)) * unit
         lead = min(max(lead, -_MOST_EVIDENCE), _MOST_EVIDENCE)
         s.return_evidence = max(s.return_evidence + lead - _RETURN_SLACK, 0.0)
-        if s.return_evidence > _ENOUGH:
+        if s.return_evidence > enough:
             _start_regime(s, _SHORTEST_REGIME, shock)
             return 0.0
     excess = miss - s.regimes[CURRENT, USUAL_MISS]
     evidence = min(excess * unit, _MOST_EVIDENCE) - _CHANGE_SLACK
     s.change_evidence = max(s.change_evidence + evidence, 0.0)
     s.suspect_rows = s.suspect_rows + 1.0 if s.change_evidence else 0.0
-    if s.change_evidence > _ENOUGH and s.replay_horizon > s.suspect_rows + _SHORTEST_REGIME:
+    if s.change_evidence > enough and s.replay_horizon > s.suspect_rows + _SHORTEST_REGIME:
         shock = s.replay_horizon / (s.replay_horizon + _ENTRENCHED)
         _start_regime(s, s.suspect_rows + 2.0, shock)
         age = s.replay_horizon

@@ -18,7 +18,6 @@ from river_lanol._forest import (
 )
 from river_lanol._forest.members import (
     FINALISTS,
-    PERCEPTRON,
     SINGLES,
     SUMS,
     credible_target,
@@ -129,8 +128,7 @@ def run_forest(address: int, rows_address: int, n_rows: int, n_values: int, mode
             planting.tend_nets(s)
 
         memory.remember(s, target, w)
-        miss = abs(s.errors[int(y) if s.is_classifier else 0, SINGLES, PERCEPTRON])
-        shock = drift.watch_drift(s, miss)
+        shock = drift.watch_drift(s, int(y) if s.is_classifier else 0)
         if shock > 0.0:
             emphasis.doubt_emphasis(s, shock)
         replay.replay(s)

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import signal
 
 import river_lanol as lanol
 
@@ -35,8 +36,10 @@ def test_a_burst_of_bad_labels_is_soon_behind_it():
     assert missed[4300:].mean() < 2 * missed[3300:4000].mean()
 
 
-def test_a_steady_stream_raises_no_alarm():
+@pytest.mark.parametrize("persistence", [0.0, 0.95])
+def test_a_steady_stream_raises_no_alarm_even_if_its_noise_comes_in_spells(persistence):
     model = lanol.NetForestRegressor(seed=1)
     X, truth = stream(np.zeros(8000))
-    model.learn_many(X, truth + np.random.default_rng(1).standard_t(3, 8000) * 0.1)
-    assert model._engine.tables.replay_horizon == 8000
+    shocks = np.random.default_rng(1).standard_t(3, 8000) * 0.1
+    model.learn_many(X, truth + signal.lfilter([1], [1, -persistence], shocks))
+    assert model._engine.tables.replay_horizon > 7500  # it takes a while to know the noise
