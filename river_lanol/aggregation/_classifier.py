@@ -71,7 +71,7 @@ class AggregatedClassifier(Aggregated, base.Classifier):
     ...     ]
     ... )
     >>> evaluate.progressive_val_score(datasets.Phishing(), model, metrics.Accuracy())
-    Accuracy: 88.96%
+    Accuracy: 89.12%
     """
 
     _member_kind = base.Classifier
@@ -80,7 +80,7 @@ class AggregatedClassifier(Aggregated, base.Classifier):
         self,
         models: Iterable[base.Classifier],
         combiner: Combiner | None = None,
-        powers: Sequence[float] = (1, 3, 9),
+        powers: Sequence[float] = (1, 3, 9, 27),
     ) -> None:
         if not isinstance(powers, list | tuple) or not powers:
             raise TypeError(f"powers must be a tuple of numbers, not {checks.shown(powers)}.")
