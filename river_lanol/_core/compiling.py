@@ -3,9 +3,12 @@
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -22,9 +25,35 @@ def _fingerprint() -> int:
 _FINGERPRINT = _fingerprint()
 
 
+class _LinkedOnly(JITCodeLibrary):  # type: ignore[misc]
+    """A kernel's code, which runs only as part of an entry.
+
+    Numba would also optimise each kernel and make machine code of it alone, which is a quarter of
+    a cold start. Should Numba rename these steps, it will merely take them again.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    @property
+    def codegen(self) -> Any:
+        # Without machine code there is nowhere to put an environment, and no kernel needs one.
+        return SimpleNamespace(set_env=lambda *args: None) if self._finalized else self._codegen
+
+
+class _KernelCompiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _LinkedOnly(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
 def kernel(function: Function) -> Function:
     """Let compiled code call `function`. It is compiled once for each set of argument types."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    register = register_jitable(pipeline_class=_KernelCompiler, no_rewrites=True, **_OPTIONS)
+    return cast(Function, register(function))
 
 
 def entry(function: Function) -> Function:

@@ -47,7 +47,6 @@ class Forest(
 open_forest = opener(Forest)
 
 
-# The stages stay in one function because LLVM optimises a callee again at each level of calls.
 @entry
 def run_forest(address: int, rows_address: int, n_rows: int, n_values: int, mode: int) -> None:
     s, rows = open_forest(address), open_rows(rows_address)
