@@ -83,8 +83,9 @@ def plot(by_task, known, path):
             ax.annotate(name, (time, ratio), xytext=(6, 3), textcoords="offset points")
         ax.axhline(1, color="black", linewidth=0.7, linestyle=":")
         ax.set(xscale="log", xlabel="µs a row", ylabel="error / best River model on the stream")
-        ax.set(title=f"{task.capitalize()}, {len(chosen)} streams", ylim=(0, None))
-        ax.margins(x=0.15)
+        ax.set(title=f"{task.capitalize()}, {len(chosen)} streams")
+        ax.margins(0.15)
+        ax.set_ylim(bottom=0)
     figure.savefig(path, dpi=90)
 
 
