@@ -46,7 +46,7 @@ class Capacity(Generic[State]):
         widest = self.vocabulary.widest = budget * FEATURES_PER_MIB // MIB
         # Beyond the widest row, room for the features that hold columns, which are never evicted.
         self.most_slots = 8 * ((widest + max(widest // 4, 40)) // 8 + 1)
-        self.most_classes = max(budget * CLASSES_PER_MIB // MIB, 12)
+        self.most_classes = max(budget * CLASSES_PER_MIB // MIB, 16)
 
     def sizes_for(self, slots: int, outputs: int) -> dict[str, int]:
         """Return every size but `balls` that depends on these, and any count that must fall."""

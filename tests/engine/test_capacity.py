@@ -96,7 +96,7 @@ def test_balls_make_room_for_new_classes(make):
 @pytest.mark.parametrize("max_size", [0.25, 1, 4])
 def test_the_most_features_and_the_most_classes_fit_together(make, max_size):
     model, rng = make(max_size=max_size), random.Random(0)
-    width, n_classes = int(512 * max_size), max(int(40 * max_size), 12)
+    width, n_classes = int(512 * max_size), max(int(40 * max_size), 16)
     for t in range(n_classes + 40):
         model.learn_one({f"x{i + t * 9}": rng.random() for i in range(width)}, t % n_classes)
     assert model._engine.tables.balls >= 16
