@@ -8,6 +8,7 @@ import pytest
 from river import base, linear_model, naive_bayes, preprocessing
 
 import river_lanol as lanol
+from river_lanol._core.checks import last_step
 
 REGRESSORS = {
     "forest_regressor": lambda **params: lanol.NetForestRegressor(seed=1, **params),
@@ -41,7 +42,7 @@ def each(makers):
 
 
 def is_classifier(model):
-    return isinstance(getattr(model, "_last_step", model), base.Classifier)
+    return isinstance(last_step(model), base.Classifier)
 
 
 def target(model, value):

@@ -46,9 +46,8 @@ class Compiled(Saved):
         return frames.read_targets(y, n_rows)
 
     def _learn_batch(
-        self, X: Any, y: Any, w: Any, progress: Progress, keeps_answers: bool = True
+        self, frame: frames.Frame, y: Any, w: Any, progress: Progress, keeps_answers: bool = True
     ) -> tuple[Floats, list[Any]]:
-        frame = frames.read_frame(X)
         targets, weights = self._read_targets(y, len(frame)), frames.read_weights(w, len(frame))
         return self._engine.learn_batch(frame, targets, weights, progress, keeps_answers)
 
@@ -66,7 +65,7 @@ class Compiled(Saved):
         progress
             True to print progress, or a function of (rows done, rows in all).
         """
-        self._learn_batch(X, y, w, progress, keeps_answers=False)
+        self._learn_batch(frames.read_frame(X), y, w, progress, keeps_answers=False)
 
 
 class Regressor(Compiled, base.Regressor):
@@ -120,8 +119,9 @@ class Regressor(Compiled, base.Regressor):
         self, X: Any, y: Any, w: Any = None, *, progress: Progress = None
     ) -> Any:
         """Do as `learn_many`, and return each row's prediction from before its label."""
-        answers, _ = self._learn_batch(X, y, w, progress)
-        return frames.write_numbers(answers[:, POINT], frames.read_frame(X))
+        frame = frames.read_frame(X)
+        answers, _ = self._learn_batch(frame, y, w, progress)
+        return frames.write_numbers(answers[:, POINT], frame)
 
 
 def _ends(issued: Any) -> tuple[float, float]:
@@ -181,15 +181,15 @@ class Classifier(Compiled, base.Classifier):
 
         A class that had not been met by then has 0.
         """
-        answers, classes = self._learn_batch(X, y, w, progress)
-        return frames.write_probabilities(answers, classes, frames.read_frame(X))
+        frame = frames.read_frame(X)
+        return frames.write_probabilities(*self._learn_batch(frame, y, w, progress), frame)
 
     def predict_learn_many(
         self, X: Any, y: Any, w: Any = None, *, progress: Progress = None
     ) -> Any:
         """Do as `learn_many`, and return each row's likeliest class from before its label."""
-        labels = _likeliest(*self._learn_batch(X, y, w, progress))
-        return frames.write_labels(labels, frames.read_frame(X))
+        frame = frames.read_frame(X)
+        return frames.write_labels(_likeliest(*self._learn_batch(frame, y, w, progress)), frame)
 
 
 _PLAIN_LABELS = frozenset({str, bool, int})

@@ -110,7 +110,7 @@ def watch_drift(s: Drift, output: int) -> float:
     if s.regimes[FORMER, AGE]:
         forward(s, newest_place(s), SPARE)
         lead = (miss - min(output_errors(s, newest_place(s)), _LARGEST_MISS)) * unit
-        lead = min(max(lead, -_MOST_EVIDENCE), _MOST_EVIDENCE)
+        lead = clamp(lead, _MOST_EVIDENCE)
         s.return_evidence = max(s.return_evidence + lead - _RETURN_SLACK, 0.0)
         if s.return_evidence > enough:
             _start_regime(s, _SHORTEST_REGIME, shock)

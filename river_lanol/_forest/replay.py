@@ -20,6 +20,7 @@ from river_lanol._forest.perceptron import (
     forward,
     output_errors,
 )
+from river_lanol._inputs.scales import clamp
 
 _REPLAYS = 2.0
 _EARLY_REPLAYS = 12.0  # more, while a regime is young
@@ -46,7 +47,7 @@ def _temper_error(s: Replay, at: int) -> None:
     """Note a regressor's error in `logits`, then clip it and scale it to the usual one."""
     error = s.past_errors[at] = s.logits[0]
     limit = max(_HUBER * s.usual_miss, 0.5 * s.error_peak)
-    error = min(max(error, -limit), limit)
+    error = clamp(error, limit)
     s.usual_miss += (abs(error) + 1e-6 - s.usual_miss) * 0.002
     s.logits[0] = error / math.sqrt(s.usual_miss + 1e-3)
 
