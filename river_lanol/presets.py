@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 
 from river_lanol import combiners, experts, radii
-from river_lanol._engine.arguments import DEFAULT_SIZE
+from river_lanol._ensemble.arguments import DEFAULT_SIZE
 from river_lanol._learner.estimators import LocallyAdaptiveClassifier, LocallyAdaptiveRegressor
 from river_lanol._net.transformer import HierarchicalNet
 

@@ -8,7 +8,7 @@ import pytest
 from river import base, linear_model, naive_bayes, preprocessing
 
 import river_lanol as lanol
-from river_lanol._core.checks import last_step
+from river_lanol._runtime.checks import last_step
 
 REGRESSORS = {
     "forest_regressor": lambda **params: lanol.NetForestRegressor(seed=1, **params),

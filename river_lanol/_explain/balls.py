@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
-from river_lanol._engine.engine import Engine
+from river_lanol._ensemble.engine import Engine
 from river_lanol._net.balls import MASS, SCATTER
 from river_lanol.radii._rules import scheduled_radius
 

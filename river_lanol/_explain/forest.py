@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from river_lanol._core.checks import shown
-from river_lanol._core.frames import Floats
-from river_lanol._engine.engine import Engine
+from river_lanol._ensemble.engine import Engine
 from river_lanol._explain import balls, text
 from river_lanol._forest import members
 from river_lanol._forest.importance import slot_importances
+from river_lanol._inputs.frames import Floats
 from river_lanol._inputs.scales import TARGET
+from river_lanol._runtime.checks import shown
 
 # Each display name covers a group of `members`, or one lane of it.
 MEMBERS: dict[str, Any] = {

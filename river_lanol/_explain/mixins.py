@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import Any
 
-from river_lanol._engine.estimators import Compiled, Row
+from river_lanol._ensemble.estimators import Compiled, Row
 from river_lanol._explain import balls, forest, path
 
 _FRAME_TYPES = {

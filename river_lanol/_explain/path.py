@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from river_lanol._core.checks import shown
-from river_lanol._core.frames import Floats
-from river_lanol._engine.engine import Engine
+from river_lanol._ensemble.engine import Engine
 from river_lanol._explain import balls, text
+from river_lanol._inputs.frames import Floats
+from river_lanol._runtime.checks import shown
 
 
 class Path(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from river_lanol._core.checks import shown
-from river_lanol._engine.engine import Engine
+from river_lanol._ensemble.engine import Engine
 from river_lanol._explain.balls import Axis
+from river_lanol._runtime.checks import shown
 
 MOST_FEATURES = 3  # of a centre
 

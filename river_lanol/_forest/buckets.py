@@ -7,9 +7,9 @@ for every term that has none.
 
 import numpy as np
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.tables import integer, size, table
 from river_lanol._forest.members import Members
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.tables import integer, size, table
 
 WEIGHT, CERTAINTY = range(2)
 FIRST_BUCKETS = 16

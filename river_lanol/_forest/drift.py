@@ -9,9 +9,6 @@ import math
 
 import numpy as np
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import Vector
-from river_lanol._core.tables import real, table
 from river_lanol._forest.members import PERCEPTRON, SINGLES
 from river_lanol._forest.memory import newest_place
 from river_lanol._forest.perceptron import (
@@ -23,6 +20,9 @@ from river_lanol._forest.perceptron import (
     output_errors,
 )
 from river_lanol._inputs.scales import clamp
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.lanes import Vector
+from river_lanol._runtime.tables import real, table
 
 CURRENT, FORMER = range(2)  # the rows of `regimes`
 AGE, USUAL_MISS, MISS_VARIANCE = range(3)  # and its lanes

@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import exp, maximum, minimum, sqrt, total
-from river_lanol._core.tables import integer, scratch, table
 from river_lanol._forest.memory import Memory
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.lanes import exp, maximum, minimum, sqrt, total
+from river_lanol._runtime.tables import integer, scratch, table
 
 _AGE_WEIGHT = 2e-5  # of one row, at first
 _AGE_WEIGHT_AFTER_DRIFT = 6e-4

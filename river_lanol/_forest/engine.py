@@ -3,13 +3,13 @@
 import random
 from collections.abc import Hashable, Iterable
 
-from river_lanol._core.compiling import Direct
-from river_lanol._engine.capacity import MIB
-from river_lanol._engine.engine import Engine
+from river_lanol._ensemble.capacity import MIB
+from river_lanol._ensemble.engine import Engine
 from river_lanol._forest.buckets import FIRST_BUCKETS
 from river_lanol._forest.kernels import Forest, run_forest
 from river_lanol._forest.members import RANDOM_MODULUS
 from river_lanol._forest.memory import BLOCK
+from river_lanol._runtime.compiling import Direct
 from river_lanol.radii import Adaptive
 
 SMALLEST_SIZE = 0.25  # MiB

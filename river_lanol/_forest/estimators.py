@@ -3,12 +3,12 @@
 from collections.abc import Collection, Hashable
 from typing import Any
 
-from river_lanol._core.checks import check_integer
-from river_lanol._core.saving import public
-from river_lanol._engine import arguments
-from river_lanol._engine.estimators import Classifier, Regressor
+from river_lanol._ensemble import arguments
+from river_lanol._ensemble.estimators import Classifier, Regressor
 from river_lanol._explain.mixins import ExplainedForest
 from river_lanol._forest.engine import SMALLEST_SIZE, ForestEngine
+from river_lanol._runtime.checks import check_integer
+from river_lanol._runtime.saving import public
 
 N_NETS = 4
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from river_lanol._core.compiling import entry
 from river_lanol._forest.kernels import Forest, open_forest
 from river_lanol._forest.perceptron import AVERAGED, forward
 from river_lanol._inputs.relevance import explained_variances
+from river_lanol._runtime.compiling import entry
 
 _SAMPLED_ROWS = 400
 

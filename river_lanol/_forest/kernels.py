@@ -1,7 +1,5 @@
 """One row's way through a forest."""
 
-from river_lanol._core.access import opener
-from river_lanol._core.compiling import entry
 from river_lanol._forest import (
     drift,
     emphasis,
@@ -29,6 +27,8 @@ from river_lanol._inputs.scales import TARGET, believed, relative_weight, standa
 from river_lanol._learner import intervals
 from river_lanol._net.balls import clear_nets, route
 from river_lanol._net.growth import grow, plan_growth
+from river_lanol._runtime.access import opener
+from river_lanol._runtime.compiling import entry
 
 
 class Forest(

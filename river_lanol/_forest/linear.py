@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from river_lanol._core import least_squares
-from river_lanol._core.compiling import kernel
-from river_lanol._core.outliers import least_noise
-from river_lanol._core.tables import table
 from river_lanol._forest import members
 from river_lanol._forest.members import SINGLES, SUMS, Members
 from river_lanol._inputs import regressors
 from river_lanol._inputs.regressors import Regressors
+from river_lanol._math import least_squares
+from river_lanol._math.outliers import least_noise
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.tables import table
 
 _PRIOR = (0.5, 2.0)  # the variance of a standardised coefficient
 _SLOW_DRIFT = 1e-6  # how much of that returns in a row

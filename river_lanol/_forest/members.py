@@ -7,11 +7,11 @@ for regression and its value for classification.
 
 import numpy as np
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import Vector, above, exp, maximum
-from river_lanol._core.outliers import tamed
-from river_lanol._core.tables import integer, real, scratch
 from river_lanol._inputs.columns import Columns
+from river_lanol._math.outliers import tamed
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.lanes import Vector, above, exp, maximum
+from river_lanol._runtime.tables import integer, real, scratch
 
 N_GROUPS = 5
 SINGLES, SUMS, NEIGHBOURS, RECENT_TARGETS, RECENT_ERRORS = range(N_GROUPS)

@@ -6,11 +6,11 @@ holds one column.
 
 import numpy as np
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.tables import integer, size, table
 from river_lanol._forest.members import Members
 from river_lanol._inputs.columns import CATEGORY_STEP
 from river_lanol._inputs.scales import clamp
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.tables import integer, size, table
 
 BLOCK = 128
 STEPS = 512  # of a rounded value, in one standard deviation

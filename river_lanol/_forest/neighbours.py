@@ -7,15 +7,15 @@ import math
 
 import numpy as np
 
-from river_lanol._core import lanes
-from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import Vector, filled, maximum, minimum, total
-from river_lanol._core.tables import scratch, table
 from river_lanol._forest.emphasis import step_emphasis
 from river_lanol._forest.members import NEIGHBOURS, PERCEPTRON, SINGLES
 from river_lanol._forest.memory import newest_place
 from river_lanol._forest.pool import Pool
 from river_lanol._forest.search import CAP, FOUND, Search, scan
+from river_lanol._runtime import lanes
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.lanes import Vector, filled, maximum, minimum, total
+from river_lanol._runtime.tables import scratch, table
 
 _NEAR = 0.045  # added to every distance, so that a duplicate row does not outvote all others
 _LEAST_VOTE = 0.01

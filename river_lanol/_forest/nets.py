@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import maximum, minimum, total
-from river_lanol._core.outliers import least_noise
-from river_lanol._core.tables import real, scratch
 from river_lanol._forest.members import NETS, SINGLES, Members
 from river_lanol._inputs.scales import TARGET, standardised
+from river_lanol._math.outliers import least_noise
 from river_lanol._net.balls import per_ball
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.lanes import maximum, minimum, total
+from river_lanol._runtime.tables import real, scratch
 from river_lanol.combiners._sharing import reweigh
 from river_lanol.experts._means import Means, advise_means, learn_means
 

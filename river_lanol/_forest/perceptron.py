@@ -8,12 +8,12 @@ import math
 
 import numpy as np
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import maximum, minimum, sqrt, total
-from river_lanol._core.tables import scratch, size, table
 from river_lanol._forest.members import PERCEPTRON, SINGLES, uniform
 from river_lanol._forest.memory import Memory
 from river_lanol._inputs.columns import CATEGORY_STEP
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.lanes import maximum, minimum, sqrt, total
+from river_lanol._runtime.tables import scratch, size, table
 
 FIRST, SECOND = 64, 32  # units in the hidden layers
 BIAS = FIRST  # the last row of the second layer

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.tables import integer, scratch, table
 from river_lanol._forest.members import Members, uniform
 from river_lanol._net.balls import Balls, set_metric
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.tables import integer, scratch, table
 
 _STAGGER = 6  # rows between first plantings, so that later nets draw on more evidence
 _NEGLIGIBLE = 0.03  # the importance below which a feature is not drawn

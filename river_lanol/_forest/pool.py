@@ -11,15 +11,15 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from river_lanol._core import least_squares
-from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import exp, least, log, total
-from river_lanol._core.outliers import least_noise
-from river_lanol._core.tables import real, scratch, table
 from river_lanol._forest import members
 from river_lanol._forest.members import FINALISTS, N_GROUPS, Members
 from river_lanol._inputs.rows import POINT, Rows
 from river_lanol._inputs.scales import TARGET
+from river_lanol._math import least_squares
+from river_lanol._math.outliers import least_noise
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.lanes import exp, least, log, total
+from river_lanol._runtime.tables import real, scratch, table
 from river_lanol.combiners._sharing import reweigh
 
 N_MEMBERS = 4 * N_GROUPS

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import Vector, log, maximum, minimum
-from river_lanol._core.tables import table
 from river_lanol._forest import members
 from river_lanol._forest.members import RECENT_ERRORS, RECENT_TARGETS, SUMS, Members
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.lanes import Vector, log, maximum, minimum
+from river_lanol._runtime.tables import table
 
 _LEAST_SHARE = 0.05
 _ERROR_GAIN = 1.5  # from an error in probability to a logit

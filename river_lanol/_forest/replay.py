@@ -4,9 +4,6 @@ import math
 
 import numpy as np
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import Vector, above, sqrt, total
-from river_lanol._core.tables import real, scratch, table
 from river_lanol._forest.drift import AGE, CURRENT, Drift
 from river_lanol._forest.members import uniform
 from river_lanol._forest.memory import newest_place
@@ -21,6 +18,9 @@ from river_lanol._forest.perceptron import (
     output_errors,
 )
 from river_lanol._inputs.scales import clamp
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.lanes import Vector, above, sqrt, total
+from river_lanol._runtime.tables import real, scratch, table
 
 _REPLAYS = 2.0
 _EARLY_REPLAYS = 12.0  # more, while a regime is young

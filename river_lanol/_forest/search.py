@@ -7,11 +7,11 @@ no heap. It finds the nearest row of all, and most of the next few.
 
 import numpy as np
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import above, filled, greatest, maximum, minimum, scaled
-from river_lanol._core.tables import scratch, table
 from river_lanol._forest.emphasis import Emphasis
 from river_lanol._forest.memory import BLOCK, STEPS, newest_place, rounded
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.lanes import above, filled, greatest, maximum, minimum, scaled
+from river_lanol._runtime.tables import scratch, table
 
 FOUND = 32
 CAP = 3.0  # the most that one standardised feature adds to a distance

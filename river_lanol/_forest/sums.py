@@ -12,16 +12,16 @@ import math
 
 import numpy as np
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import Vector, above, greatest, maximum, minimum
-from river_lanol._core.outliers import least_noise
-from river_lanol._core.tables import scratch, table
 from river_lanol._forest import buckets, members
 from river_lanol._forest.buckets import CERTAINTY, WEIGHT, Buckets
 from river_lanol._forest.members import SINGLES, SUMS
 from river_lanol._inputs.rows import Rows
 from river_lanol._inputs.scales import believed, clamp, per_slot, standardised
+from river_lanol._math.outliers import least_noise
 from river_lanol._net.balls import Balls, per_ball
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.lanes import Vector, above, greatest, maximum, minimum
+from river_lanol._runtime.tables import scratch, table
 
 _BALL_PRIOR = (0.1, 0.4)
 _LEVEL_DECAY = 0.9

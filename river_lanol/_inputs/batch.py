@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from river.utils import dataframe
 
-from river_lanol._core import frames
+from river_lanol._inputs import frames
 from river_lanol._inputs.rows import Rows
 from river_lanol._inputs.values import category_code
 from river_lanol._inputs.vocabulary import Vocabulary

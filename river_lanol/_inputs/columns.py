@@ -8,12 +8,12 @@ import math
 
 import numpy as np
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.tables import integer, scratch, size, table
 from river_lanol._inputs import scales
 from river_lanol._inputs.relevance import BINS, Relevance, observe_bin, relevance, set_signal
 from river_lanol._inputs.rows import Rows
 from river_lanol._inputs.scales import RESTARTED, TARGET, believed, clamp, per_slot, standardised
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.tables import integer, scratch, size, table
 
 CATEGORY_STEP = 4.0  # between standardised categories: past every limit on a distance
 _SWAP_EVERY = 8

@@ -4,9 +4,9 @@ import array
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from river_lanol._core.chunks import uninterrupted
 from river_lanol._inputs.rows import Rows
 from river_lanol._inputs.vocabulary import Vocabulary
+from river_lanol._runtime.chunks import uninterrupted
 
 Shortcut = Callable[[Any, Any], bool]
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.tables import scratch, size
 from river_lanol._inputs.columns import Columns
 from river_lanol._inputs.scales import clamp
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.tables import scratch, size
 
 _LARGEST_Z = 30.0
 

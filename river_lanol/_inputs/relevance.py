@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import total
-from river_lanol._core.tables import scratch, table
 from river_lanol._inputs.scales import Scales, clamp, per_slot
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.lanes import total
+from river_lanol._runtime.tables import scratch, table
 
 BINS = 8
 _MEMORY = 2000.0  # rows

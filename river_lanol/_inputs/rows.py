@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from river_lanol._core.access import opener
-from river_lanol._core.tables import Tables, scratch, size
+from river_lanol._runtime.access import opener
+from river_lanol._runtime.tables import Tables, scratch, size
 
 # What a kernel is asked to do with each row. LEARN alone goes on from the last PREDICT.
 PREDICT, LEARN, INTERVAL, ISSUED = 1, 2, 4, 8

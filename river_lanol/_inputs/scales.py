@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.tables import Tables, integer, real, size, table
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.tables import Tables, integer, real, size, table
 
 TARGET = 0
 UNCHANGED, REFRAMED, RESTARTED = range(3)

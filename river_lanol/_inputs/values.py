@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from river_lanol._core.checks import NUMBER_TYPES, as_float, is_missing, shown
+from river_lanol._runtime.checks import NUMBER_TYPES, as_float, is_missing, shown
 
 # Digits as people write them: signs, grouping, a decimal comma, an exponent, currency, percent.
 _NUMBER_TEXT = re.compile(

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from river_lanol._core.compiling import Direct
-from river_lanol._engine.capacity import MIB
-from river_lanol._engine.engine import Engine
+from river_lanol._ensemble.capacity import MIB
+from river_lanol._ensemble.engine import Engine
 from river_lanol._learner.kernels import Learner, run_learner
+from river_lanol._runtime.compiling import Direct
 from river_lanol.experts._dispatch import Hosting
 from river_lanol.radii import Adaptive, Scheduled
 

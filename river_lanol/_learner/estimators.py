@@ -5,15 +5,15 @@ from typing import Any
 
 from river import base
 
-from river_lanol._core.checks import last_step, shown
-from river_lanol._core.saving import public
-from river_lanol._engine import arguments
-from river_lanol._engine.arguments import DEFAULT_SIZE
-from river_lanol._engine.estimators import Classifier, Regressor
+from river_lanol._ensemble import arguments
+from river_lanol._ensemble.arguments import DEFAULT_SIZE
+from river_lanol._ensemble.estimators import Classifier, Regressor
 from river_lanol._explain.mixins import ExplainedLearner
 from river_lanol._learner.engine import SMALLEST_SIZE, LearnerEngine
 from river_lanol._learner.river_experts import RiverExpertsEngine
 from river_lanol._net.transformer import HierarchicalNet
+from river_lanol._runtime.checks import last_step, shown
+from river_lanol._runtime.saving import public
 from river_lanol.combiners import Combiner, FixedShare
 from river_lanol.experts import Frequency, Mean
 from river_lanol.experts._dispatch import RIVER, Hosting

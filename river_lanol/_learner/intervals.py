@@ -9,13 +9,13 @@ import math
 
 import numpy as np
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import total
-from river_lanol._core.tables import integer, real, scratch, table
 from river_lanol._inputs.columns import CATEGORY_STEP
 from river_lanol._inputs.rows import ISSUED, LOWER, POINT, UPPER, Rows
 from river_lanol._inputs.scales import clamp
 from river_lanol._net.balls import MASS, Balls, per_ball
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.lanes import total
+from river_lanol._runtime.tables import integer, real, scratch, table
 
 _BALLS, _RECENT, _MODELLED, _HINT = range(4)
 _BALL_MEMORY = 60.0

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from river_lanol._core.access import opener
-from river_lanol._core.compiling import entry, kernel
-from river_lanol._core.tables import integer, scratch, size
 from river_lanol._inputs.columns import is_due_rating, observe_row, rate_columns, read_columns
 from river_lanol._inputs.rows import INTERVAL, LEARN, PREDICT, Rows, open_rows
 from river_lanol._inputs.scales import TARGET, believed, relative_weight
 from river_lanol._learner import intervals
 from river_lanol._net.balls import clear_nets, per_ball, route, set_metric
 from river_lanol._net.growth import grow, plan_growth
+from river_lanol._runtime.access import opener
+from river_lanol._runtime.compiling import entry, kernel
+from river_lanol._runtime.tables import integer, scratch, size
 from river_lanol.combiners import _mixer
 from river_lanol.experts import _dispatch
 from river_lanol.experts._dispatch import Experts

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from river_lanol._core import checks, frames
-from river_lanol._core.chunks import Progress, learn_in_chunks, uninterrupted
-from river_lanol._core.frames import Floats
-from river_lanol._engine.batches import check_batch
-from river_lanol._engine.engine import Ends
+from river_lanol._ensemble.batches import check_batch
+from river_lanol._ensemble.engine import Ends
+from river_lanol._inputs import frames
 from river_lanol._inputs.batch import Batch
+from river_lanol._inputs.frames import Floats
 from river_lanol._inputs.rows import PREDICT
 from river_lanol._learner.engine import LearnerEngine
 from river_lanol._learner.kernels import ROUTE
+from river_lanol._runtime import checks
+from river_lanol._runtime.chunks import Progress, learn_in_chunks, uninterrupted
 
 _SAMPLED = 16  # experts weighed at each review of their size
 _REVIEW_EVERY = 512  # rows; weighing an expert costs as much as teaching it many

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import minimum, total
-from river_lanol._core.tables import integer, scratch, size, table
 from river_lanol._inputs.columns import Columns
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.lanes import minimum, total
+from river_lanol._runtime.tables import integer, scratch, size, table
 from river_lanol.radii._rules import Radii, scheduled_radius
 
 # The lanes of `tally`. SCATTER is the mean squared distance of a ball's rows from its centre, and

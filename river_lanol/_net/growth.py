@@ -2,9 +2,9 @@
 
 import math
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import above, maximum, minimum
 from river_lanol._net.balls import MASS, SCATTER, SOLE_TARGET, VISITED, Balls, fours_in_use
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.lanes import above, maximum, minimum
 from river_lanol.radii._rules import opens_child
 
 _CANDIDATES = 8  # leaves compared for each one recycled

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from river import base
 
-from river_lanol._core import checks, frames
-from river_lanol._core.chunks import Progress
-from river_lanol._core.saving import public
-from river_lanol._engine import arguments
-from river_lanol._engine.estimators import Row
+from river_lanol._ensemble import arguments
+from river_lanol._ensemble.estimators import Row
 from river_lanol._explain.mixins import ExplainedNet
+from river_lanol._inputs import frames
 from river_lanol._inputs.values import label_code
 from river_lanol._learner.engine import SMALLEST_SIZE, LearnerEngine
+from river_lanol._runtime import checks
+from river_lanol._runtime.chunks import Progress
+from river_lanol._runtime.saving import public
 from river_lanol.experts._dispatch import NOBODY, Hosting
 from river_lanol.radii import MAX_DEPTH, Adaptive, Scheduled
 

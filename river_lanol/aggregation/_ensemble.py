@@ -9,9 +9,10 @@ from typing import Any, ClassVar, Self
 
 from river import base
 
-from river_lanol._core import checks, frames
-from river_lanol._core.chunks import Progress, learn_in_chunks
-from river_lanol._core.saving import Saved
+from river_lanol._inputs import frames
+from river_lanol._runtime import checks
+from river_lanol._runtime.chunks import Progress, learn_in_chunks
+from river_lanol._runtime.saving import Saved
 from river_lanol.combiners import Combiner, MLPoly
 
 Row = dict[Any, Any]

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from river import base
 
-from river_lanol._core import frames
-from river_lanol._core.chunks import Progress
-from river_lanol._core.saving import public
+from river_lanol._inputs import frames
+from river_lanol._runtime.chunks import Progress
+from river_lanol._runtime.saving import public
 from river_lanol.aggregation._ensemble import Aggregated, Row
 from river_lanol.combiners import Combiner
 

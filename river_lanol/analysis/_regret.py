@@ -7,11 +7,11 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from river_lanol._core import frames
-from river_lanol._core.checks import read_target
-from river_lanol._core.compiling import entry
-from river_lanol._core.frames import Floats
-from river_lanol._core.saving import public
+from river_lanol._inputs import frames
+from river_lanol._inputs.frames import Floats
+from river_lanol._runtime.checks import read_target
+from river_lanol._runtime.compiling import entry
+from river_lanol._runtime.saving import public
 from river_lanol.combiners._base import PROBABILITIES
 from river_lanol.combiners._losses import LOG, PINBALL, Loss, judge, read_loss
 from river_lanol.combiners._roster import Allowed

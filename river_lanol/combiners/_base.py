@@ -7,10 +7,11 @@ import numpy as np
 from river import base
 from river.utils import pretty
 
-from river_lanol._core import checks, frames
-from river_lanol._core.chunks import Progress
-from river_lanol._core.frames import Floats
-from river_lanol._core.saving import Saved, public
+from river_lanol._inputs import frames
+from river_lanol._inputs.frames import Floats
+from river_lanol._runtime import checks
+from river_lanol._runtime.chunks import Progress
+from river_lanol._runtime.saving import Saved, public
 from river_lanol.combiners._panel import Panel
 from river_lanol.combiners._roster import Allowed, Roster
 

@@ -4,8 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from river_lanol._core import checks, frames
-from river_lanol._core.chunks import Progress
+from river_lanol._inputs import frames
+from river_lanol._runtime import checks
+from river_lanol._runtime.chunks import Progress
 from river_lanol.combiners._base import PROBABILITIES, Combiner, Priors
 from river_lanol.combiners._losses import LOG, read_loss
 from river_lanol.combiners._panel import NO_TARGET, MixerPanel

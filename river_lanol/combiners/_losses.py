@@ -4,8 +4,8 @@ import math
 import sys
 from typing import Any, NamedTuple
 
-from river_lanol._core.checks import check_number, shown
-from river_lanol._core.compiling import kernel
+from river_lanol._runtime.checks import check_number, shown
+from river_lanol._runtime.compiling import kernel
 
 SQUARED, PINBALL, LOG = range(3)
 LARGEST = sys.float_info.max

@@ -12,9 +12,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from river_lanol._core.access import opener
-from river_lanol._core.compiling import entry, kernel
-from river_lanol._core.tables import integer, real, scratch, size, table
+from river_lanol._runtime.access import opener
+from river_lanol._runtime.compiling import entry, kernel
+from river_lanol._runtime.tables import integer, real, scratch, size, table
 from river_lanol.combiners import _mixer
 from river_lanol.combiners._mixer import LEDGER, PRIOR, ROUNDS, SPREAD, STANDING
 from river_lanol.combiners._running import HEAVIEST_ROW, RunningMean, track_mean

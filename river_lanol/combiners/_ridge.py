@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from river_lanol._core import least_squares
-from river_lanol._core.access import opener
-from river_lanol._core.checks import check_number
-from river_lanol._core.compiling import entry, kernel
-from river_lanol._core.saving import public
-from river_lanol._core.tables import real, scratch, table
+from river_lanol._math import least_squares
+from river_lanol._runtime.access import opener
+from river_lanol._runtime.checks import check_number
+from river_lanol._runtime.compiling import entry, kernel
+from river_lanol._runtime.saving import public
+from river_lanol._runtime.tables import real, scratch, table
 from river_lanol.combiners._base import Combiner, Priors
 from river_lanol.combiners._losses import LARGEST, bounded
 from river_lanol.combiners._panel import Panel, close_round, is_within, take_row

@@ -11,9 +11,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from river_lanol._core import checks
-from river_lanol._core.chunks import Progress, learn_in_chunks
-from river_lanol._core.frames import Floats, read_each
+from river_lanol._inputs.frames import Floats, read_each
+from river_lanol._runtime import checks
+from river_lanol._runtime.chunks import Progress, learn_in_chunks
 from river_lanol.combiners._losses import LARGEST
 from river_lanol.combiners._panel import Panel
 

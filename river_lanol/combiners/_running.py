@@ -1,8 +1,8 @@
 """Running statistics that a few wild rounds cannot spoil, not even the very first."""
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.outliers import tamed
-from river_lanol._core.tables import Tables, integer, real
+from river_lanol._math.outliers import tamed
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.tables import Tables, integer, real
 from river_lanol.combiners._losses import bounded
 
 CLIP = 30.0  # in running scales: the most that one round can count for

@@ -4,7 +4,7 @@ In their docstrings, r is an awake expert's regret in one round: the weighted me
 awake, less its own.
 """
 
-from river_lanol._core.saving import public
+from river_lanol._runtime.saving import public
 from river_lanol.combiners import _mixer
 from river_lanol.combiners._convex import ConvexCombiner
 

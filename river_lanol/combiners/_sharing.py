@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import total
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.lanes import total
 
 
 @kernel

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.tables import integer, table
 from river_lanol._inputs.scales import TARGET
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.tables import integer, table
 from river_lanol.experts._linear import LocalFits, advise_linear, learn_linear, reframe_linear
 from river_lanol.experts._means import advise_means, learn_means
 from river_lanol.experts._self_confident import advise_self_confident, learn_self_confident

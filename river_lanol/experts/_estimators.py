@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from river_lanol._core.checks import check_number, shown
-from river_lanol._core.saving import public
-from river_lanol._engine.engine import Engine
-from river_lanol._engine.estimators import Classifier, Compiled, Regressor
+from river_lanol._ensemble.engine import Engine
+from river_lanol._ensemble.estimators import Classifier, Compiled, Regressor
+from river_lanol._runtime.checks import check_number, shown
+from river_lanol._runtime.saving import public
 from river_lanol.experts import _dispatch
 from river_lanol.experts._dispatch import Hosting
 from river_lanol.radii import Adaptive

@@ -5,14 +5,14 @@ A ball's `means` hold its recent squared error and its largest error, in the tar
 
 import numpy as np
 
-from river_lanol._core import least_squares
-from river_lanol._core.compiling import kernel
-from river_lanol._core.outliers import least_noise, tamed
-from river_lanol._core.tables import real
 from river_lanol._inputs import regressors
 from river_lanol._inputs.regressors import Regressors
 from river_lanol._inputs.scales import TARGET, standardised
+from river_lanol._math import least_squares
+from river_lanol._math.outliers import least_noise, tamed
 from river_lanol._net.balls import MASS, per_ball
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.tables import real
 from river_lanol.experts._means import Means
 
 _PRIOR = 1.0  # the variance of a standardised coefficient, around its parent's

@@ -5,10 +5,10 @@ A ball hosts up to four such experts, one in each lane, which forget at differen
 
 import numpy as np
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import filled, minimum
-from river_lanol._core.tables import real, scratch, size, table
 from river_lanol._net.balls import MASS, Balls, per_ball
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.lanes import filled, minimum
+from river_lanol._runtime.tables import real, scratch, size, table
 
 
 class Means(Balls):

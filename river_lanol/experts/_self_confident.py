@@ -5,7 +5,7 @@ Lane 0 of a ball's `means` holds how often each class came, which is the other c
 
 import math
 
-from river_lanol._core.compiling import kernel
+from river_lanol._runtime.compiling import kernel
 from river_lanol.experts._means import Means
 
 

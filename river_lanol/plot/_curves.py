@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from river_lanol._core.checks import NUMBER_TYPES, check_integer, is_missing, shown
+from river_lanol._runtime.checks import NUMBER_TYPES, check_integer, is_missing, shown
 from river_lanol.plot._axes import add_legend, labelled_axes
 
 _MOST_POINTS = 2000  # of a curve: more than a picture has pixels across

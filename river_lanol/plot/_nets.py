@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection
 from matplotlib.lines import Line2D
 
-from river_lanol._core.checks import check_integer, shown
-from river_lanol._engine.engine import Engine
+from river_lanol._ensemble.engine import Engine
 from river_lanol._explain import balls as stored
 from river_lanol._explain.mixins import ExplainedLearner, ExplainedNet
 from river_lanol._explain.path import follow
+from river_lanol._runtime.checks import check_integer, shown
 from river_lanol.plot._axes import add_legend, labelled_axes
 
 _LEVEL = "level that the combiner favours"

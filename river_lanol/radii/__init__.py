@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from river_lanol._core.checks import check_integer, check_number, shown
-from river_lanol._core.saving import Saved, public
+from river_lanol._runtime.checks import check_integer, check_number, shown
+from river_lanol._runtime.saving import Saved, public
 
 __all__ = ["Adaptive", "LocalDimension", "LocalLipschitz", "LocalLoss"]
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.tables import Tables, integer, real, size, table
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.tables import Tables, integer, real, size, table
 
 
 class Radii(Tables):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 import pyarrow as pa
 
-from river_lanol._core import checks
+from river_lanol._runtime import checks
 
 
 class Event(NamedTuple):

@@ -9,7 +9,7 @@ from pyspark import cloudpickle
 from pyspark.sql import Row
 from pyspark.sql.streaming import StatefulProcessor
 
-from river_lanol._core.checks import is_missing
+from river_lanol._runtime.checks import is_missing
 from river_lanol.spark._events import Event, Outcome, Task, present, run_events
 
 

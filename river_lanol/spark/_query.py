@@ -7,7 +7,7 @@ import google.protobuf  # noqa: F401  (without it, the query would fail late and
 from pyspark.sql import DataFrame, types
 from river import base
 
-from river_lanol._core.checks import last_step, shown
+from river_lanol._runtime.checks import last_step, shown
 from river_lanol.spark._events import Task
 from river_lanol.spark._processor import KeyedModels, Layout
 

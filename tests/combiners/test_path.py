@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from river_lanol import combiners
-from river_lanol._core.access import opener
-from river_lanol._core.compiling import entry
+from river_lanol._runtime.access import opener
+from river_lanol._runtime.compiling import entry
 from river_lanol.combiners._mixer import Mixer, fresh, update, weigh
 from tests.combiners.cases import default, every_convex_rule, exact, noisy
 

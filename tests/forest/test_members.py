@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from river_lanol._core.outliers import least_noise
 from river_lanol._forest.buckets import CERTAINTY, WEIGHT
 from river_lanol._forest.members import ON_PERCEPTRON, PERCEPTRON, SINGLES, SUMS
 from river_lanol._forest.perceptron import AVERAGED
+from river_lanol._math.outliers import least_noise
 from tests.learners import CLASSIFIERS, REGRESSORS, each, smooth, teach
 from tests.naive import members
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import river_lanol as lanol
 from river_lanol import combiners, experts, presets
-from river_lanol._core.saving import FORMAT
+from river_lanol._runtime.saving import FORMAT
 from tests.learners import COMPILED, answer, messy, smooth, teach
 
 FOLDER = Path(__file__).parent

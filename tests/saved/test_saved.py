@@ -4,7 +4,7 @@ import pickle
 
 import pytest
 
-from river_lanol._core.saving import FORMAT
+from river_lanol._runtime.saving import FORMAT
 from tests.saved.make import FOLDER, go_on, kinds
 
 PATHS = sorted(FOLDER.glob("*.pickle"))

@@ -5,13 +5,13 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from river_lanol._core.checks import shown
-from river_lanol._core.chunks import uninterrupted
-from river_lanol._core.saving import checksum
 from river_lanol._inputs.values import canonical
 from river_lanol._inputs.vocabulary import Vocabulary, name_bytes
 from river_lanol._net.balls import Balls
 from river_lanol._net.pruning import keep_most_recent
+from river_lanol._runtime.checks import shown
+from river_lanol._runtime.chunks import uninterrupted
+from river_lanol._runtime.saving import checksum
 
 State = TypeVar("State", bound=Balls)
 

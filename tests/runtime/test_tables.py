@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from river_lanol._core import lanes, least_squares
-from river_lanol._core.access import opener
-from river_lanol._core.compiling import entry
-from river_lanol._core.tables import Tables, integer, real, scratch, size, table
+from river_lanol._math import least_squares
+from river_lanol._runtime import lanes
+from river_lanol._runtime.access import opener
+from river_lanol._runtime.compiling import entry
+from river_lanol._runtime.tables import Tables, integer, real, scratch, size, table
 
 
 class Sample(Tables):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
-    from river_lanol._core.tables import Tables
+    from river_lanol._runtime.tables import Tables
 
 ALIGNMENT = 64
 

@@ -5,13 +5,13 @@ import threading
 from collections.abc import Hashable, Iterable
 from typing import Any, Self
 
-from river_lanol._core import checks
-from river_lanol._core.chunks import Progress
-from river_lanol._core.frames import Floats
-from river_lanol._engine import batches
-from river_lanol._engine.capacity import Capacity, State
+from river_lanol._ensemble import batches
+from river_lanol._ensemble.capacity import Capacity, State
+from river_lanol._inputs.frames import Floats
 from river_lanol._inputs.reader import RowReader
 from river_lanol._inputs.rows import ISSUED, LEARN, PREDICT
+from river_lanol._runtime import checks
+from river_lanol._runtime.chunks import Progress
 
 Ends = tuple[float, float]
 

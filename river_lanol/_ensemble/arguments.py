@@ -3,8 +3,8 @@
 from collections.abc import Collection, Hashable
 from typing import Any
 
-from river_lanol._core.checks import check_number, shown
-from river_lanol._engine.capacity import LARGEST_SIZE
+from river_lanol._ensemble.capacity import LARGEST_SIZE
+from river_lanol._runtime.checks import check_number, shown
 
 DEFAULT_SIZE = 32  # MiB
 

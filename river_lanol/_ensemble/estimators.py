@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from river import base
 
-from river_lanol._core import checks, frames
-from river_lanol._core.chunks import Progress
-from river_lanol._core.frames import Floats
-from river_lanol._core.saving import Saved
-from river_lanol._engine.engine import Engine
+from river_lanol._ensemble.engine import Engine
+from river_lanol._inputs import frames
+from river_lanol._inputs.frames import Floats
 from river_lanol._inputs.rows import INTERVAL, LOWER, POINT, PREDICT, UPPER
+from river_lanol._runtime import checks
+from river_lanol._runtime.chunks import Progress
+from river_lanol._runtime.saving import Saved
 
 if TYPE_CHECKING:
     from river.conf import Interval

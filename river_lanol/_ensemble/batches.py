@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numba
 import numpy as np
 
-from river_lanol._core import frames
-from river_lanol._core.chunks import Progress, learn_in_chunks
-from river_lanol._core.frames import Floats
+from river_lanol._inputs import frames
 from river_lanol._inputs.batch import Batch
+from river_lanol._inputs.frames import Floats
 from river_lanol._inputs.rows import LEARN, PREDICT, Rows
+from river_lanol._runtime.chunks import Progress, learn_in_chunks
 
 if TYPE_CHECKING:
-    from river_lanol._engine.engine import Engine
+    from river_lanol._ensemble.engine import Engine
 
 _MOST_ROWS = 2048  # in one kernel call, which Ctrl-C and other threads must wait for
 _MOST_VALUES = 2**16

@@ -4,7 +4,7 @@ A heavy-tailed likelihood discounts both, and so predicts the median: 0 for rain
 claims. Here an error counts in full unless it is far beyond the largest of late.
 """
 
-from river_lanol._core.compiling import kernel
+from river_lanol._runtime.compiling import kernel
 
 _FENCE = 1.7  # in multiples of that peak
 _PEAK_MEMORY = 2000.0  # rows

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from river.utils import dataframe
 
-from river_lanol._core import checks
+from river_lanol._runtime import checks
 
 Frame = nw.DataFrame[Any]
 Floats = NDArray[np.float64]

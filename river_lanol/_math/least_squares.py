@@ -8,8 +8,8 @@ Inputs come in chunks of four, zero beyond the first `n`. One covariance serves 
 
 from typing import Any
 
-from river_lanol._core.compiling import kernel
-from river_lanol._core.lanes import total
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.lanes import total
 
 
 @kernel

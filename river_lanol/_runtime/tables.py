@@ -22,7 +22,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from river_lanol._core.layout import ALIGNMENT, Layout, aligned, lay_out
+from river_lanol._runtime.layout import ALIGNMENT, Layout, aligned, lay_out
 
 _HUGE_PAGE = 2**21
 

@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import lower_builtin, models, register_model
 
-from river_lanol._core.compiling import kernel
+from river_lanol._runtime.compiling import kernel
 
 Vector = Any
 _INDEX = ir.IntType(32)

@@ -22,8 +22,8 @@ from numba.extending import (
     register_model,
 )
 
-from river_lanol._core.lanes import Lanes, spread, teach
-from river_lanol._core.tables import Tables
+from river_lanol._runtime.lanes import Lanes, spread, teach
+from river_lanol._runtime.tables import Tables
 
 SomeTables = TypeVar("SomeTables", bound=Tables)
 _WORD = ir.IntType(64)

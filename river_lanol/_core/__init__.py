@@ -1,1 +1,0 @@
-"""What every estimator stands on: compilation, tables, saving and checks."""

@@ -1,0 +1,1 @@
+"""Small numerical rules that several parts share."""
