@@ -1,28 +1,24 @@
 """How a function is handed to Numba. Nothing compiles at import."""
 
-import zlib
 from collections.abc import Callable
-from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 import numba
+from llvmlite import ir
+from numba.core.ccallback import CFunc
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-from numba.extending import register_jitable
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import intrinsic, register_jitable
+
+from river_lanol._runtime.caching import Cache, watch
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so reference counting would only cost time.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-
-def _fingerprint() -> int:
-    sources = sorted(Path(__file__).parent.parent.rglob("*.py"))
-    return zlib.crc32(b"".join(path.read_bytes() for path in sources))
-
-
-_FINGERPRINT = _fingerprint()
+_STAGE_ARGUMENTS = (numba.int64,) * 3
 
 
 class _LinkedOnly(JITCodeLibrary):  # type: ignore[misc]
@@ -52,19 +48,57 @@ class _KernelCompiler(Compiler):  # type: ignore[misc]
 
 def kernel(function: Function) -> Function:
     """Let compiled code call `function`. It is compiled once for each set of argument types."""
+    watch(function)
     register = register_jitable(pipeline_class=_KernelCompiler, no_rewrites=True, **_OPTIONS)
     return cast(Function, register(function))
 
 
 def entry(function: Function) -> Function:
     """Compile `function` for calls from Python, without the GIL, and cache it where possible."""
-    # Numba's cache watches only the entry's own file. A stale callee would misread the tables,
-    # so the cache file's name carries a hash of the whole package.
-    function.__qualname__ += f"_{_FINGERPRINT:08x}"
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
-    except RuntimeError:  # no folder is writable
-        return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher._cache = Cache(function)
+    return cast(Function, dispatcher)
+
+
+class _Stage:
+    # A table of addresses may outlive the stage that gave one.
+    _kept_alive: ClassVar[list[Any]] = []
+
+    def __init__(self, function: Callable[[int, int, int], None]) -> None:
+        # What `numba.cfunc` builds, but that would compile at once and with Numba's own cache.
+        self._callback = cast(Any, CFunc(function, (_STAGE_ARGUMENTS, numba.void), {}, _OPTIONS))
+        self._callback._cache = Cache(function)
+
+    def __call__(self) -> int:
+        if self._callback.address is None:
+            with global_compiler_lock:
+                if self._callback.address is None:
+                    self._callback.compile()
+                    self._kept_alive.append(self._callback)
+        return int(self._callback.address)
+
+
+def stage(function: Callable[[int, int, int], None]) -> Callable[[], int]:
+    """Turn a function of three integers into one that gives the address of its machine code.
+
+    The first call compiles it, or loads it from the cache. Kernels run it with `call_stage`. An
+    exception cannot leave a stage: it ends the stage and goes to `sys.unraisablehook`.
+    """
+    return _Stage(function)
+
+
+def _call_stage(typing_context: Any, address: Any, a: Any, b: Any, c: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        # Numba's C functions return None as a pointer.
+        returned = context.get_value_type(numba.void)
+        pointer = ir.FunctionType(returned, [arg.type for arg in args[1:]]).as_pointer()
+        builder.call(builder.inttoptr(args[0], pointer), args[1:])
+        return context.get_dummy_value()
+
+    return numba.void(numba.int64, *_STAGE_ARGUMENTS), emit
+
+
+call_stage: Callable[[int, int, int, int], None] = intrinsic(_call_stage)
 
 
 class Direct:
