@@ -3,7 +3,6 @@
 import abc
 import copy
 import inspect
-import threading
 from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
@@ -12,6 +11,7 @@ from river import base
 from river_lanol._inputs import frames
 from river_lanol._runtime import checks
 from river_lanol._runtime.chunks import Progress, learn_in_chunks
+from river_lanol._runtime.locks import new_lock
 from river_lanol._runtime.saving import Saved
 from river_lanol.combiners import Combiner, MLPoly
 
@@ -48,7 +48,7 @@ class Aggregated(Saved, base.Ensemble[Any]):
             raise ValueError(f"The priors name {odd}, but members are named by position from 0.")
         self._mix = self._own_copy(recipe)
         self._mix._roster.check_width(len(self))
-        self._lock = threading.Lock()
+        self._lock = new_lock()
 
     @property
     def _min_number_of_models(self) -> int:

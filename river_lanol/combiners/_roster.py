@@ -4,7 +4,6 @@ import functools
 import math
 import operator
 import struct
-import threading
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -14,6 +13,7 @@ import numpy as np
 from river_lanol._inputs.frames import Floats, read_each
 from river_lanol._runtime import checks
 from river_lanol._runtime.chunks import Progress, learn_in_chunks
+from river_lanol._runtime.locks import new_lock
 from river_lanol.combiners._losses import LARGEST
 from river_lanol.combiners._panel import Panel
 
@@ -60,7 +60,7 @@ class Roster:
         self.slots = {name: slot for slot, name in enumerate(names)}
         if not len(names) == len(self.slots) == panel.n_experts:
             raise ValueError("the experts' names do not match their table")
-        self.lock = threading.Lock()
+        self.lock = new_lock()
         # The last row's layout. Most streams never change it. A width of -1 forbids its reuse.
         self._names: list[Any] = []
         self._width = -1
