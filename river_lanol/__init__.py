@@ -7,6 +7,7 @@ from river_lanol import analysis, combiners, experts, presets, radii
 from river_lanol._forest.estimators import NetForestClassifier, NetForestRegressor
 from river_lanol._learner.estimators import LocallyAdaptiveClassifier, LocallyAdaptiveRegressor
 from river_lanol._net.transformer import HierarchicalNet
+from river_lanol._runtime.files import load, save
 from river_lanol.aggregation import AggregatedClassifier, AggregatedRegressor
 
 __all__ = [
@@ -20,8 +21,10 @@ __all__ = [
     "analysis",
     "combiners",
     "experts",
+    "load",
     "presets",
     "radii",
+    "save",
 ]
 
 if TYPE_CHECKING:
