@@ -1,11 +1,8 @@
-"""One key's rows of one micro-batch, through its model. Nothing here knows of Spark."""
+"""One row through its key's model. Nothing here knows of Spark."""
 
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
-
-import pandas as pd
-import pyarrow as pa
 
 from river_lanol._runtime import checks
 
@@ -22,34 +19,34 @@ class Outcome(NamedTuple):
     prediction: Any = None
     probabilities: dict[Any, float] | None = None
     error: str | None = None
+    lower: float | None = None
+    upper: float | None = None
 
 
 class Task(NamedTuple):
     """How a model is asked, and how its answers are written."""
 
     label_type: Callable[[Any], Any] | None = None  # None for regression
-
-    @property
-    def batch_calls(self) -> tuple[str, str]:
-        verb = "predict" if self.label_type is None else "predict_proba"
-        return f"{verb}_learn_many", f"{verb}_many"
-
-    def outcome(self, answer: Any) -> Outcome:
-        """Take a regressor's prediction, or a classifier's probabilities."""
-        if self.label_type is None:
-            return Outcome(None if answer is None else float(answer))
-        # A batch gives 0 to a class that comes later in it, so zeros would show where it was cut.
-        proba = {self.label_type(label): float(p) for label, p in answer.items() if p > 0.0}
-        return Outcome(max(proba, key=proba.__getitem__, default=None), proba)
+    with_interval: bool = False
 
     def predict(self, model: Any, x: dict[str, Any]) -> Outcome:
         if self.label_type is None:
-            return self.outcome(model.predict_one(x))
+            return self._predict_number(model, x)
         try:
-            return self.outcome(model.predict_proba_one(x))
+            answer = model.predict_proba_one(x)
         except NotImplementedError:
             label = model.predict_one(x)
             return Outcome(None if label is None else self.label_type(label))
+        proba = {self.label_type(label): float(p) for label, p in answer.items() if p > 0.0}
+        return Outcome(max(proba, key=proba.__getitem__, default=None), proba)
+
+    def _predict_number(self, model: Any, x: dict[str, Any]) -> Outcome:
+        if (answer := model.predict_one(x)) is None:
+            return Outcome()
+        if not self.with_interval:
+            return Outcome(float(answer))
+        interval = model.predict_one(x, with_interval=True)
+        return Outcome(float(answer), lower=float(interval.lower), upper=float(interval.upper))
 
 
 def present(names: Sequence[str], values: Sequence[Any]) -> dict[str, Any]:
@@ -61,7 +58,8 @@ def present(names: Sequence[str], values: Sequence[Any]) -> dict[str, Any]:
     }
 
 
-def _run_row(model: Any, task: Task, event: Event) -> Outcome:
+def run_event(model: Any, task: Task, event: Event) -> Outcome:
+    """Test, then train. Rows come as Python objects, so a frame of them would be no quicker."""
     try:
         y = event.y
         if y is not None:
@@ -74,41 +72,3 @@ def _run_row(model: Any, task: Task, event: Event) -> Outcome:
     except Exception as error:
         return Outcome(error=f"{type(error).__name__}: {error}")
     return outcome
-
-
-def _run_frame(model: Any, task: Task, events: Sequence[Event]) -> list[Outcome]:
-    names = dict.fromkeys(name for event in events for name in event.x)
-    columns = {name: [event.x.get(name) for event in events] for name in names}
-    # Arrow's types keep whole numbers whole beside nulls, and pandas' columns keep labels' types.
-    X = pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype).reindex(range(len(events)))
-    predict_learn_many, predict_many = (getattr(model, name) for name in task.batch_calls)
-    stand_in = next((event.y for event in events if event.y is not None), None)
-    if stand_in is None:
-        answers = predict_many(X)
-    else:
-        # A row of weight 0 is predicted and not learned, so any valid label will do for it.
-        y = [stand_in if event.y is None else event.y for event in events]
-        answers = predict_learn_many(X, y, [float(event.y is not None) for event in events])
-    rows = answers.to_numpy().tolist()
-    if task.label_type is not None:
-        labels = list(answers.columns)
-        rows = [dict(zip(labels, row)) for row in rows]
-    return [
-        Outcome() if event.learn_only else task.outcome(answer)
-        for event, answer in zip(events, rows, strict=True)
-    ]
-
-
-def run_events(
-    load: Callable[[], Any], task: Task, events: Sequence[Event]
-) -> tuple[Any, list[Outcome]]:
-    """Test, then train, the model that `load` gives. Return it, and each event's outcome."""
-    model = load()
-    if all(hasattr(model, name) for name in task.batch_calls):
-        try:
-            return model, _run_frame(model, task, events)
-        except Exception:
-            # The row loop finds the bad rows. A user's expert may have raised in mid-frame,
-            # so it starts from the saved model.
-            model = load()
-    return model, [_run_row(model, task, event) for event in events]

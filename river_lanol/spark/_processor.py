@@ -1,5 +1,7 @@
 """What Spark runs for each key: order the rows, load the model, run it and store it."""
 
+import datetime as dt
+import itertools
 import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +12,13 @@ from pyspark.sql import Row
 from pyspark.sql.streaming import StatefulProcessor
 
 from river_lanol._runtime.checks import is_missing
-from river_lanol.spark._events import Event, Outcome, Task, present, run_events
+from river_lanol.spark._events import Event, Outcome, Task, present, run_event
+
+
+def _instant(value: Any) -> Any:
+    """Put a timestamp in UTC. Within one zone, Python compares datetimes by their wall clocks."""
+    is_aware = isinstance(value, dt.datetime) and value.tzinfo is not None
+    return value.astimezone(dt.UTC) if is_aware else value
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,9 @@ class Layout:
     features: list[int]
     label: int
     learn_only: int | None
+
+    def key(self, row: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(_instant(row[place]) for place in self.keys)
 
     def is_learn_only(self, row: Sequence[Any]) -> bool:
         return self.learn_only is not None and bool(row[self.learn_only])
@@ -40,9 +51,9 @@ class Layout:
 
     def ordered(self, rows: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
         """Sort rows. Ties go by content, so that a batch that is run again gives the same."""
-        if len({row[self.order] for row in rows}) < len(rows):
+        if len({_instant(row[self.order]) for row in rows}) < len(rows):
             rows = sorted(rows, key=repr)
-        return sorted(rows, key=lambda row: (row[self.order], self.is_learn_only(row)))
+        return sorted(rows, key=lambda row: (_instant(row[self.order]), self.is_learn_only(row)))
 
     def events(self, rows: list[tuple[Any, ...]]) -> list[Event]:
         names = [self.names[place] for place in self.features]
@@ -57,13 +68,16 @@ class Layout:
 
 
 class KeyedModels(StatefulProcessor):  # type: ignore[misc]
-    def __init__(self, model: Any, task: Task, layout: Layout, fields: list[str]) -> None:
+    def __init__(
+        self, model: Any, task: Task, layout: Layout, fields: list[str], lifetime_ms: int | None
+    ) -> None:
         """`fields` names the output: the input's columns, then the parts of an `Outcome`."""
         self.first_state: bytes = cloudpickle.dumps(model)
-        self.task, self.layout, self.fields = task, layout, fields
+        self.task, self.layout, self.fields, self.lifetime_ms = task, layout, fields, lifetime_ms
 
     def init(self, handle: Any) -> None:
-        self.state = handle.getValueState("model", "pickled binary")
+        self.handle = handle
+        self.state = handle.getValueState("model", "pickled binary", self.lifetime_ms)
 
     def handleInputRows(self, key: Any, rows: Iterator[Any], timerValues: Any) -> Iterator[Any]:
         sound, done = [], []
@@ -72,16 +86,22 @@ class KeyedModels(StatefulProcessor):  # type: ignore[misc]
                 done.append((row, Outcome(error=fault)))
             else:
                 sound.append(row)
-        if sound:
-            sound = self.layout.ordered(sound)
-            done += zip(sound, self._advance(self.layout.events(sound)))
+        for own_key, own_rows in itertools.groupby(sound, self.layout.key):
+            if own_key != tuple(map(_instant, key)):
+                # PySpark hands over as one key two timestamps that share a wall clock. It has no
+                # public way to part them, and a key of another type would orphan checkpoints.
+                self.handle._statefulProcessorApiClient.set_implicit_key(own_key)
+            ordered = self.layout.ordered(list(own_rows))
+            done += zip(ordered, self._advance(self.layout.events(ordered)))
         write, added = Row(*self.fields), self.fields[len(self.layout.names) :]
         return (write(*row, *[getattr(outcome, name) for name in added]) for row, outcome in done)
 
     def _advance(self, events: list[Event]) -> list[Outcome]:
         (before,) = self.state.get() or (self.first_state,)
-        model, outcomes = run_events(lambda: pickle.loads(before), self.task, events)
-        # Some of River's models change when they predict, so the bytes decide what is stored.
-        if (after := cloudpickle.dumps(model)) != before:
+        model = pickle.loads(before)
+        outcomes = [run_event(model, self.task, event) for event in events]
+        after = cloudpickle.dumps(model)
+        # Predicting can change a model, so the bytes decide. Only a write puts off expiry.
+        if after != before or self.lifetime_ms:
             self.state.update((after,))
         return outcomes

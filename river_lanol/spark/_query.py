@@ -1,5 +1,7 @@
 """The user's call: check the columns on the driver, and set up the stateful query."""
 
+import datetime as dt
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +13,7 @@ from river_lanol._runtime.checks import last_step, shown
 from river_lanol.spark._events import Task
 from river_lanol.spark._processor import KeyedModels, Layout
 
+_MILLISECOND = dt.timedelta(milliseconds=1)
 _LABEL_TYPES = {
     types.BooleanType: bool,
     types.IntegralType: int,
@@ -39,13 +42,37 @@ def _check_type(field: Any, kinds: Any, wanted: str) -> None:
         )
 
 
-def _read_task(model: Any, label: Any) -> tuple[Task, dict[str, Any]]:
+def _read_lifetime_ms(expire_after: Any) -> int | None:
+    if expire_after is None:
+        return None
+    if not isinstance(expire_after, dt.timedelta):
+        raise TypeError(f"expire_after must be a timedelta or None, not {shown(expire_after)}.")
+    if expire_after < _MILLISECOND:
+        raise ValueError(f"expire_after must be a millisecond or more, not {expire_after}.")
+    return expire_after // _MILLISECOND
+
+
+def _check_gives_intervals(regressor: Any) -> None:
+    if "with_interval" not in inspect.signature(regressor.predict_one).parameters:
+        raise TypeError(
+            f"{type(regressor).__name__} gives no intervals. Leave out with_interval, or use a "
+            "regressor whose predict_one takes it."
+        )
+
+
+def _read_task(model: Any, label: Any, with_interval: bool) -> tuple[Task, dict[str, Any]]:
     """Return the task, and the types of the columns that hold its answers."""
     if isinstance(last_step(model), base.Regressor):
         _check_type(label, types.NumericType, "numeric for a regressor")
-        return Task(), {"prediction": types.DoubleType()}
+        columns = ["prediction"]
+        if with_interval:
+            _check_gives_intervals(last_step(model))
+            columns += ["lower", "upper"]
+        return Task(with_interval=with_interval), dict.fromkeys(columns, types.DoubleType())
     if not isinstance(last_step(model), base.Classifier):
         raise TypeError(f"model must be a River regressor or classifier, not {shown(model)}.")
+    if with_interval:
+        raise TypeError("with_interval is for regressors. A classifier gives `probabilities`.")
     _check_type(label, tuple(_LABEL_TYPES), "text, boolean, integer or float for a classifier")
     kind = label.dataType
     task = Task(next(python for spark, python in _LABEL_TYPES.items() if isinstance(kind, spark)))
@@ -61,6 +88,8 @@ def predict_learn(
     features: Sequence[str],
     label: str,
     learn_only: str | None = None,
+    with_interval: bool = False,
+    expire_after: dt.timedelta | None = None,
 ) -> DataFrame:
     """Test, then train, one model for each key of a stream.
 
@@ -85,6 +114,12 @@ def predict_learn(
         The target's column. A row where it is null is predicted, and not learned.
     learn_only
         A boolean column. A row where it is true is learned, and not predicted.
+    with_interval
+        Adds the columns `lower` and `upper`, for a regressor that gives intervals.
+    expire_after
+        Drops the model of a key that has had no row for this long, by the cluster's clock. Turning
+        expiry on or off needs a new checkpoint. With it, an `availableNow` query ends only if
+        `spark.sql.streaming.noDataMicroBatches.enabled` is false.
 
     Returns
     -------
@@ -109,7 +144,8 @@ def predict_learn(
     _check_type(fields[layout.order], types.AtomicType, "a number, a time or text, to order rows")
     if layout.learn_only is not None:
         _check_type(fields[layout.learn_only], types.BooleanType, "boolean for learn_only")
-    task, added = _read_task(model, fields[layout.label])
+    task, added = _read_task(model, fields[layout.label], with_interval)
+    lifetime_ms = _read_lifetime_ms(expire_after)
     added["error"] = types.StringType()
     if taken := [name for name in frame.columns if name.lower() in added]:
         raise ValueError(f"The frame has a column {taken[0]!r}, which the output needs. Rename it.")
@@ -123,10 +159,10 @@ def predict_learn(
         frame.toDF(*aliases)
         .groupBy(*keys.values())
         .transformWithState(
-            KeyedModels(model, task, layout, list(output)),
+            KeyedModels(model, task, layout, list(output), lifetime_ms),
             types.StructType([types.StructField(*field) for field in output.items()]),
             outputMode="Append",
-            timeMode="None",
+            timeMode="ProcessingTime" if lifetime_ms else "None",
         )
         .toDF(*frame.columns, *added)
     )

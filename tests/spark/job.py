@@ -25,16 +25,20 @@ def local_session():
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
+        "spark.sql.session.timeZone": "Europe/Oslo",
+        "spark.sql.streaming.noDataMicroBatches.enabled": "false",
         "spark.sql.shuffle.partitions": "2",
         "spark.sql.streaming.stateStore.providerClass": ROCKS_DB,
     }
     return SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
 
 
-def run(spark, folder):
+def run(spark, folder, **options):
     """Take the files in FOLDER/in, one to a micro-batch, and write to FOLDER/out."""
     rows = spark.readStream.schema(SCHEMA).option("maxFilesPerTrigger", 1).json(f"{folder}/in")
-    predictions = lanol.spark.predict_learn(rows, new_model(), **ROLES, learn_only="late")
+    predictions = lanol.spark.predict_learn(
+        rows, new_model(), **ROLES, learn_only="late", **options
+    )
     writer = predictions.writeStream.option("checkpointLocation", f"{folder}/checkpoint")
     writer.trigger(availableNow=True).start(f"{folder}/out", format="parquet").awaitTermination()
 

@@ -8,7 +8,7 @@ import sys
 import time
 
 import pytest
-from river import forest, preprocessing
+from river import base, forest, preprocessing
 
 import river_lanol as lanol
 
@@ -81,7 +81,7 @@ def test_a_killed_query_resumes_with_no_row_lost_or_doubled(spark, tmp_path):
         lanol.NetForestClassifier(seed=1),
         preprocessing.StandardScaler() | forest.AMFClassifier(n_estimators=2, seed=1),
     ],
-    ids=["batch calls", "row loop"],
+    ids=["forest", "River pipeline"],
 )
 def test_a_classifier_equals_the_plain_loop_and_other_columns_pass_through(spark, model):
     rng, start = random.Random(0), datetime.datetime(2024, 1, 1)
@@ -102,6 +102,68 @@ def test_a_classifier_equals_the_plain_loop_and_other_columns_pass_through(spark
         proba = {label: p for label, p in model.predict_proba_one(x).items() if p}
         assert (row.prediction, row.probabilities) == (model.predict_one(x), proba)
         model.learn_one(x, row.size)
+
+
+def around_the_clock_change(spark):
+    """Four half hours, of which Oslo's clocks show 2:00, 2:30, 2:00 and 2:30."""
+    start = datetime.datetime(2024, 10, 27, tzinfo=datetime.UTC)
+    rows = [("a", start + datetime.timedelta(minutes=30 * t), float(t)) for t in range(4)]
+    return spark.createDataFrame(rows, "shop string, at timestamp, t double")
+
+
+def test_rows_are_ordered_by_instant_and_reach_the_model_in_the_sessions_zone(spark):
+    class Diary(base.Classifier):
+        seen = ""
+
+        def predict_one(self, x):
+            return self.seen
+
+        def learn_one(self, x, y):
+            self.seen += f"{x['at']:%H:%M%z} "
+
+    frame = around_the_clock_change(spark).selectExpr("*", "'any' as label")
+    roles = {"key": "shop", "order": "at", "features": ["at"], "label": "label"}
+    written = lanol.spark.predict_learn(frame, Diary(), **roles).orderBy("at").collect()
+    assert [row.t for row in written] == [0, 1, 2, 3]
+    assert written[-1].prediction == "02:00+0200 02:30+0200 02:00+0100 "
+
+
+def test_two_instants_with_one_wall_clock_are_two_keys(spark):
+    frame = around_the_clock_change(spark).where("t in (0, 2)").selectExpr("at", "t + 1 as t")
+    roles = {"key": "at", "order": "t", "features": [], "label": "t"}
+    spark.conf.set("spark.sql.shuffle.partitions", 1)  # so that the two keys are neighbours
+    try:
+        written = lanol.spark.predict_learn(frame.union(frame), lanol.experts.Mean(), **roles)
+        answers = sorted((row.t, row.prediction) for row in written.collect())
+    finally:
+        spark.conf.set("spark.sql.shuffle.partitions", 2)
+    assert answers == [(1, 0), (1, 1), (3, 0), (3, 3)]
+
+
+def test_intervals_equal_the_plain_loop(spark):
+    rows = [("a", t, t % 7 / 7, "M", t % 5 / 5, t == 59) for t in range(60)]
+    frame, model = spark.createDataFrame(rows, job.SCHEMA), job.new_model()
+    options = {"learn_only": "late", "with_interval": True}
+    *written, late = sorted(
+        lanol.spark.predict_learn(frame, model, **job.ROLES, **options).collect()
+    )
+    for row in written:
+        x = {"price": row.price, "day": row.day}
+        point, interval = model.predict_one(x), model.predict_one(x, with_interval=True)
+        assert (row.prediction, row.lower, row.upper) == (point, interval.lower, interval.upper)
+        model.learn_one(x, row.sold)
+    assert (late.prediction, late.lower, late.upper, late.error) == (None,) * 4
+
+
+@pytest.mark.parametrize("lifetime, is_kept", [({"milliseconds": 1}, False), ({"days": 90}, True)])
+def test_an_idle_key_starts_anew_once_it_has_expired(spark, tmp_path, lifetime, is_kept):
+    (tmp_path / "in").mkdir()
+    for t in range(2):
+        (tmp_path / "in" / f"{t}.json").write_text(json.dumps({"shop": "a", "t": t, "sold": 7.0}))
+    job.run(spark, tmp_path, expire_after=datetime.timedelta(**lifetime))
+    written = spark.read.parquet(str(tmp_path / "out")).collect()
+    expected = [0.0, 7.0 if is_kept else 0.0]
+    assert sorted(row.prediction for row in written) == pytest.approx(expected)
 
 
 def test_bad_rows_come_out_with_their_cause(spark):
@@ -134,6 +196,10 @@ def test_bad_rows_come_out_with_their_cause(spark):
         ({"label": "shop"}, "numeric for a regressor"),
         ({"learn_only": "day"}, "boolean"),
         ({"model": lanol.HierarchicalNet()}, "regressor or classifier"),
+        ({"model": forest.AMFRegressor(), "with_interval": True}, "AMFRegressor gives no interval"),
+        ({"model": lanol.NetForestClassifier(), "with_interval": True}, "for regressors"),
+        ({"expire_after": "1 hour"}, "timedelta"),
+        ({"expire_after": datetime.timedelta(0)}, "a millisecond or more"),
         ({"frame": []}, "Spark DataFrame"),
     ],
 )
