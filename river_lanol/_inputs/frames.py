@@ -41,6 +41,11 @@ def read_column(column: Any) -> Floats | list[Any]:
     return read_values(column)
 
 
+def microseconds(series: nw.Series[Any]) -> Floats:
+    """Return a column of dates or datetimes as whole microseconds since 1970, NaN where null."""
+    return np.asarray(read_column(series.dt.timestamp("us")))
+
+
 def read_values(column: Any) -> list[Any]:
     """Return the Python values of a series, an array or any other sequence."""
     series = nw.from_native(column, series_only=True, pass_through=True)
