@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from river import base
 
-FORMAT = 1
+FORMAT = 2
 
 Class = TypeVar("Class", bound=type)
 
@@ -56,6 +56,11 @@ class Saved(base.Base):
     def _load(self, learned: Any) -> None:
         """Take back what `_save` gave, on a newly built object."""
 
+    @classmethod
+    def _upgrade(cls, state: dict[str, Any]) -> dict[str, Any]:
+        """Return the format-2 form of a format-1 state. Both are plain data."""
+        return state
+
     def _arguments(self) -> dict[str, Any]:
         names = inspect.signature(type(self)).parameters
         return {name: getattr(self, name) for name in names}
@@ -68,12 +73,14 @@ class Saved(base.Base):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         name, version = type(self).__name__, state.get("format") if type(state) is dict else None
-        if version != FORMAT:
+        if version not in (1, FORMAT):
             raise ValueError(
                 f"This {name} was saved in format version {version!r}, and this river_lanol reads "
-                f"version {FORMAT}. Upgrade river_lanol to open a model from a newer version."
+                f"up to version {FORMAT}. Upgrade river_lanol to open a model from a newer version."
             )
         try:
+            if version == 1:
+                state = self._upgrade(state)
             params = dict(state["params"])
             if params.get("loss") is not None:
                 params["loss"] = _river_loss(*params["loss"])

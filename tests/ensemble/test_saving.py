@@ -156,8 +156,8 @@ def test_a_pickle_names_no_private_module(make):
 
 @each(DEFAULTS)
 def test_a_newer_state_is_refused(make):
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
-        reopened(make(), make().__getstate__() | {"format": 2})
+    with pytest.raises(ValueError, match=r"version 9.*Upgrade"):
+        reopened(make(), make().__getstate__() | {"format": 9})
 
 
 def spoiled(value):
