@@ -39,7 +39,7 @@ def test_it_keeps_its_balls_classes_and_features(path):
     assert model.n_balls == len(model.to_dataframe()) == recorded["summary"]["n_balls"]
     if recorded["classes"]:
         assert list(model.predict_proba_one({})) == recorded["classes"]
-    saved_again = {value for _, value, _ in pickletools.genops(pickle.dumps(model))}
+    saved_again = {str(value) for _, value, _ in pickletools.genops(pickle.dumps(model))}
     assert {name for name in recorded["features"] if isinstance(name, str)} <= saved_again
 
 
