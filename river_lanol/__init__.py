@@ -10,6 +10,8 @@ from river_lanol._net.transformer import HierarchicalNet
 from river_lanol._runtime.files import load, save
 from river_lanol.aggregation import AggregatedClassifier, AggregatedRegressor
 
+__version__ = "0.2.0"
+
 __all__ = [
     "AggregatedClassifier",
     "AggregatedRegressor",
