@@ -25,24 +25,23 @@ _ROWS_PER_THREAD = 128
 
 
 def _new_rows(batch: Batch, n_answers: int, height: int) -> Rows:
-    width = len(batch.names)
+    width = batch.widest
     height = max(min(height, _MOST_ROWS, _MOST_VALUES // max(width, n_answers, 1)), 1)
-    return Rows(height=height, width=width, n_answers=max(n_answers, 3))
+    return Rows(height=height, n_entries=height * width, n_answers=max(n_answers, 3))
 
 
 def predict_batch(engine: Engine[Any], X: Any) -> tuple[Floats, list[Any]]:
     """Return each row's answers, and the classes. Each thread works in scratch of its own."""
     with engine.lock:
-        batch, n_outputs = Batch(X, engine.vocabulary), engine.tables.n_outputs
-        slots = batch.slots(engine.vocabulary)
+        batch, n_outputs = Batch(X, engine.vocabulary, engine.habits()), engine.tables.n_outputs
         answers = np.zeros((batch.n_rows, n_outputs))
 
         def predict_part(start: int, stop: int) -> None:
             tables, rows = engine.tables.reader(), _new_rows(batch, n_outputs, stop - start)
             for first in range(start, stop, rows.height):
                 n = min(rows.height, stop - first)
-                batch.copy_into(rows, slice(first, first + n), slots)
-                engine.run(tables.address, rows.address, n, rows.width, PREDICT)
+                batch.copy_into(rows, np.arange(first, first + n))
+                engine.run(tables.address, rows.address, n, PREDICT)
                 answers[first : first + n] = rows.answers[:n, :n_outputs]
 
         n_threads = min(numba.config.NUMBA_NUM_THREADS, batch.n_rows // _ROWS_PER_THREAD)
@@ -67,11 +66,10 @@ def check_batch(engine: Engine[Any], X: Any, y: Any, w: Floats) -> tuple[Batch, 
         frames.read_each(engine.check_target, y)
     learned, labels = w > 0, []
     with engine.lock:
-        batch = Batch(X, engine.vocabulary, learned)
+        batch = Batch(X, engine.vocabulary, engine.habits(), learned)
         if engine.is_classifier:
             labels = new_labels(engine, itertools.compress(y, learned.tolist()))
-        unknown = batch.values[:, batch.slots(engine.vocabulary) < 0]
-        engine.check_room(int((~np.isnan(unknown[learned])).any(axis=0).sum()), labels)
+        engine.check_room(batch.count_unknown(), labels)
         return batch, len(engine.classes) + len(labels) if engine.is_classifier else 1
 
 
@@ -89,7 +87,6 @@ class _Lesson:
         with engine.lock:
             self.rows = _new_rows(batch, engine.tables.outputs, batch.n_rows - start)
             stop = min(start + self.rows.height, batch.n_rows)
-            self.slots = batch.slots(engine.vocabulary)
             while start < stop:
                 novel = self._first_novel(slice(start, stop))
                 self._run(slice(start, novel), PREDICT | LEARN, is_answer=True)
@@ -100,23 +97,20 @@ class _Lesson:
 
     def _first_novel(self, part: slice) -> int:
         """Return the first row that brings a new feature or class, or else the part's end."""
-        is_novel = ~np.isnan(self.batch.values[part, self.slots < 0]).all(axis=1)
+        rows = part.start + np.flatnonzero(self.learned[part])
+        novel = self.batch.first_novel(rows)
         if self.engine.is_classifier:
-            is_novel |= self._encoded_targets(part) < 0
-        novel = np.flatnonzero(is_novel & self.learned[part])
-        return int(part.start + novel[0] if len(novel) else part.stop)
+            is_new = (self.targets[row] not in self.engine.classes for row in rows[:novel].tolist())
+            novel = next(itertools.compress(itertools.count(), is_new), novel)
+        return int(rows[novel] if novel < len(rows) else part.stop)
 
     def _learn_novel(self, row: int) -> None:
         engine, batch, part = self.engine, self.batch, slice(row, row + 1)
         self._run(part, PREDICT, is_answer=True)
-        is_present = ~np.isnan(batch.values[row])
-        unknown = np.flatnonzero(is_present & (self.slots < 0))
         engine.admit(
-            {batch.names[i]: bool(batch.is_category[i]) for i in unknown},
-            set(self.slots[is_present].tolist()),
+            *batch.introduce(row),
             new_labels(engine, self.targets[part]) if engine.is_classifier else [],
         )
-        self.slots = batch.slots(engine.vocabulary)
         if self.rows.n_answers < engine.tables.outputs:
             self.rows = self.rows.resized(n_answers=engine.tables.outputs)
         self._run(part, PREDICT | LEARN, is_answer=False)
@@ -129,10 +123,12 @@ class _Lesson:
 
     def _run(self, part: slice, mode: int, is_answer: bool) -> None:
         engine, rows, n = self.engine, self.rows, part.stop - part.start
-        self.batch.copy_into(rows, part, self.slots)
+        if not n:
+            return
+        self.batch.copy_into(rows, np.arange(part.start, part.stop))
         rows.targets[:n], rows.weights[:n] = self._encoded_targets(part), self.weights[part]
         engine.primed = None
-        engine.run(engine.address, rows.address, n, rows.width, mode)
+        engine.run(engine.address, rows.address, n, mode)
         if is_answer:
             n_answers = min(engine.tables.n_outputs, self.answers.shape[1])
             self.answers[part, :n_answers] = rows.answers[:n, :n_answers]

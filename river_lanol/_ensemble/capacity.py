@@ -7,6 +7,7 @@ import numpy as np
 
 from river_lanol._inputs.values import canonical
 from river_lanol._inputs.vocabulary import Vocabulary, name_bytes
+from river_lanol._inputs.zeros import Habits
 from river_lanol._net.balls import Balls
 from river_lanol._net.pruning import keep_most_recent
 from river_lanol._runtime.checks import shown
@@ -22,6 +23,7 @@ CLASSES_PER_MIB = 40
 _BYTES_PER_NAME = 256  # a longer name counts as several
 _BYTES_PER_CLASS = 200
 _PYTHON_BYTES = 24_000
+_SEALED = ("slots", "marks", "takes_clocks", "budget")
 
 
 class Capacity(Generic[State]):
@@ -57,6 +59,10 @@ class Capacity(Generic[State]):
 
     def refitted(self) -> None:
         """Called when `tables` is a new object, or slots have changed hands."""
+
+    def habits(self) -> Habits:
+        s = self.tables
+        return Habits(s.held_zero, s.was_absent | (s.last_seen < s.now))
 
     def set_classes(self, labels: Iterable[Any]) -> None:
         self.labels = list(labels)
@@ -142,34 +148,28 @@ class Capacity(Generic[State]):
         self.refitted()
 
     def save(self) -> dict[str, Any]:
-        tables = self.tables.save()
-        slots = np.array(list(self.vocabulary.slots.values()), dtype=np.int64)
-        return {
-            "tables": tables,
-            "features": list(self.vocabulary.slots),
-            "slots": slots,
-            "classes": list(self.classes),
-            "budget": self.budget,
-            "checksum": checksum(tables, {"slots": slots, "budget": self.budget}),
-        }
+        tables, saved = self.tables.save(), self.vocabulary.save() | {"budget": self.budget}
+        sealed = checksum(tables, {name: saved[name] for name in _SEALED})
+        return saved | {"tables": tables, "classes": list(self.classes), "checksum": sealed}
 
     def load(self, saved: Mapping[str, Any]) -> None:
-        sealed = {name: saved[name] for name in ("slots", "budget")}
+        sealed = {name: saved[name] for name in _SEALED if name in saved}
         if checksum(saved["tables"], sealed) != saved["checksum"]:
             raise ValueError("its tables do not match their checksum")
-        s = type(self.tables).load(saved["tables"])
+        unrecorded = np.zeros(len(saved["tables"]["last_seen"]), bool)
+        habits = {"held_zero": ~unrecorded, "was_absent": unrecorded}
+        s = type(self.tables).load(habits | saved["tables"])
         for name in self.recipe:
             if getattr(s, name) != getattr(self.tables, name):
                 raise ValueError(f"its tables were made with other parameters ({name})")
         self._set_limits(saved["budget"])
-        names, slots = saved["features"], saved["slots"].tolist()
+        slots = saved["slots"].tolist()
         free = set(range(1, s.n_slots)) - set(slots)
-        if not len(set(names)) == len(names) == len(slots) == s.n_slots - 1 - len(free):
+        if len(slots) != s.n_slots - 1 - len(free):
             raise ValueError("the features do not fit their slots")
         self.set_classes(saved["classes"])
         if len(self.classes) != (s.n_outputs if s.is_classifier else 0):
             raise ValueError("the classes do not fit the outputs")
         self.tables, self.free_slots = s, sorted(free, reverse=True)
-        for name, slot, is_category in zip(names, slots, s.is_category[slots].tolist()):
-            self.vocabulary.add(name, slot, is_category)
+        self.vocabulary.load({"marks": s.is_category[slots], "takes_clocks": False, **saved})
         self.refitted()

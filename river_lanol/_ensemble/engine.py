@@ -19,7 +19,7 @@ Ends = tuple[float, float]
 class Engine(Capacity[State]):
     """Runs a model's kernel on dicts. Callers hold `lock` around `predict` and its answers."""
 
-    # (tables, rows, n_rows, n_values, mode). On the class, out of River's memory report.
+    # (tables, rows, n_rows, mode). On the class, out of River's memory report.
     run: Any
 
     def __init__(self, max_size: float, nominal: Iterable[Hashable], is_euclidean: bool) -> None:
@@ -52,7 +52,7 @@ class Engine(Capacity[State]):
         self.primed = None
         reader = self.reader
         is_known = reader.shortcut(x, reader.values) or not reader.read(x)
-        self.run(self.address, reader.address, 1, reader.n_values, mode)
+        self.run(self.address, reader.address, 1, mode)
         if is_known and type(x) is dict:
             self.primed = x.copy()
         return reader.answers
@@ -78,8 +78,11 @@ class Engine(Capacity[State]):
             target = self.classes.get(y) if self.is_classifier else y
             if unknown or target is None:
                 self.admit(unknown or {}, reader.present_slots(), [y] if target is None else [])
+                if reader is self.reader:
+                    reader.resolve(unknown or {})
+                else:
+                    self.reader.read(x)
                 reader, mode = self.reader, PREDICT | LEARN
-                reader.read(x)
                 target = self.classes[y] if self.is_classifier else y
             reader.targets[0], reader.weights[0] = target, w
             if issued:
@@ -89,7 +92,7 @@ class Engine(Capacity[State]):
 
     def step(self, x: Any, y: Any, mode: int) -> None:
         """Learn the row that the reader holds."""
-        self.run(self.address, self.reader.address, 1, self.reader.n_values, mode)
+        self.run(self.address, self.reader.address, 1, mode)
 
     def predict_batch(self, X: Any) -> tuple[Floats, list[Any]]:
         return batches.predict_batch(self, X)

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 from river_lanol._ensemble.engine import Engine
+from river_lanol._inputs.values import Clock
 from river_lanol._net.balls import MASS, SCATTER
 from river_lanol.radii._rules import scheduled_radius
 
@@ -28,8 +29,9 @@ class Place(NamedTuple):
 def column_names(engine: Engine[Any]) -> dict[int, Hashable]:
     """Return the feature that holds each column."""
     names = {slot: name for name, slot in engine.vocabulary.slots.items()}
+    names = {slot: name for slot, name in names.items() if type(name) is not Clock}
     slots = engine.tables.slot_of.tolist()
-    return {column: names[slots[column]] for column in range(1, engine.tables.n_columns)}
+    return {c: names[slots[c]] for c in range(1, engine.tables.n_columns) if slots[c] in names}
 
 
 def net_axes(engine: Engine[Any]) -> list[list[Axis]]:

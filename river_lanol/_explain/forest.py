@@ -11,6 +11,7 @@ from river_lanol._forest import members
 from river_lanol._forest.importance import slot_importances
 from river_lanol._inputs.frames import Floats
 from river_lanol._inputs.scales import TARGET
+from river_lanol._inputs.values import Clock
 from river_lanol._runtime.checks import shown
 
 # Each display name covers a group of `members`, or one lane of it.
@@ -93,5 +94,8 @@ def feature_importances(engine: Engine[Any]) -> dict[Hashable, float]:
     if not importances.any():  # nothing is explained yet, so no feature is ahead
         importances[list(engine.vocabulary.slots.values())] = 1.0
     total = importances.sum()
-    shares = {name: float(importances[at] / total) for name, at in engine.vocabulary.slots.items()}
+    shares: dict[Hashable, float] = {}
+    for name, at in engine.vocabulary.slots.items():
+        feature = name.feature if type(name) is Clock else name
+        shares[feature] = shares.get(feature, 0.0) + float(importances[at] / total)
     return dict(sorted(shares.items(), key=lambda item: -item[1]))

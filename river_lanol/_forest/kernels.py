@@ -48,18 +48,18 @@ open_forest = opener(Forest)
 
 
 @entry
-def run_forest(address: int, rows_address: int, n_rows: int, n_values: int, mode: int) -> None:
+def run_forest(address: int, rows_address: int, n_rows: int, mode: int) -> None:
     s, rows = open_forest(address), open_rows(rows_address)
     for row in range(n_rows):
         # Ask the members, and pool their answers.
         if mode & PREDICT:
-            read_columns(s, rows, row, n_values)
+            read_columns(s, rows, row)
             for net in range(s.nets):
                 route(s, net)
             nets.advise_nets(s)
             linear.advise_lines(s)
             perceptron.advise_perceptron(s)
-            sums.advise_sums(s, rows, row, n_values)
+            sums.advise_sums(s, rows, row)
             neighbours.advise_neighbours(s)
             recency.advise_recency(s)
             pool.advise_pool(s, rows, row)
@@ -98,7 +98,7 @@ def run_forest(address: int, rows_address: int, n_rows: int, n_values: int, mode
                 intervals.learn_interval(s, rows, row, y, hint, w, mode)
 
         # Update the scales, and carry what is learned over to any new frame.
-        starts_anew = observe_row(s, rows, row, n_values, y, w) or is_first
+        starts_anew = observe_row(s, rows, row, y, w) or is_first
         if starts_anew:
             s.n_remembered = s.next_place = 0
             clear_nets(s)
@@ -119,7 +119,7 @@ def run_forest(address: int, rows_address: int, n_rows: int, n_values: int, mode
                     sums.rescale_sums(s, ratio)
                     recency.reframe_recency(s, ratio, shift)
         if s.n_changes[0] or starts_anew:
-            read_columns(s, rows, row, n_values)
+            read_columns(s, rows, row)
             target = y if s.is_classifier else standardised(s, TARGET, y)
         if is_due_rating(s):
             rate_columns(s)

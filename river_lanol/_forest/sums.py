@@ -75,7 +75,7 @@ def _list_term(s: Sums, slot: int, code: int, value: Vector) -> None:
 
 
 @kernel
-def _list_terms(s: Sums, rows: Rows, row: int, n_values: int) -> None:
+def _list_terms(s: Sums, rows: Rows, row: int) -> None:
     n = 0
     for net in range(s.nets):
         for level in range(s.path_length[net]):
@@ -83,8 +83,8 @@ def _list_terms(s: Sums, rows: Rows, row: int, n_values: int) -> None:
             n += 1
     s.n_terms[0] = s.n_terms[1] = n
     zeros = s.lane_priors[0] * 0.0
-    for i in range(n_values):
-        slot, value = rows.slots[i], rows.values[row, i]
+    for i in range(rows.starts[row], rows.starts[row + 1]):
+        slot, value = rows.slots[i], rows.values[i]
         if slot < 0 or value != value:
             continue
         # A whole number may be an id, an hour or a grade, so it is a category as well.
@@ -102,8 +102,8 @@ def _list_terms(s: Sums, rows: Rows, row: int, n_values: int) -> None:
 
 
 @kernel
-def advise_sums(s: Sums, rows: Rows, row: int, n_values: int) -> None:
-    _list_terms(s, rows, row, n_values)
+def advise_sums(s: Sums, rows: Rows, row: int) -> None:
+    _list_terms(s, rows, row)
     for output in range(s.n_outputs):
         singles = s.members[output, SINGLES]
         s.members[output, SUMS] = singles[members.SLOW_LINEAR]

@@ -29,6 +29,8 @@ class Columns(Relevance):
     is_classifier = integer(at_most=1)
     is_euclidean = integer(at_most=1)  # the paper's space: unscaled, and 0 where absent
     column_of = per_slot(np.int32, below="n_columns")  # 0 for none
+    held_zero = per_slot(np.bool_)
+    was_absent = per_slot(np.bool_)
     slot_of = table(np.int32, "columns", below="n_slots")
     importance = table(np.float64, "columns")  # 1 for the best column
     raw = scratch(np.float64, "columns")
@@ -71,13 +73,13 @@ def _absent_z(s: Columns, slot: int) -> float:
 
 
 @kernel
-def read_columns(s: Columns, rows: Rows, row: int, n_values: int) -> None:
+def read_columns(s: Columns, rows: Rows, row: int) -> None:
     """Fill `raw` and `z` from a row."""
     s.stray[0] = 0.0
     for column in range(1, s.n_columns):
         s.raw[column] = math.nan
-    for i in range(n_values):
-        slot, value = rows.slots[i], rows.values[row, i]
+    for i in range(rows.starts[row], rows.starts[row + 1]):
+        slot, value = rows.slots[i], rows.values[i]
         if slot >= 0 and s.column_of[slot]:
             s.raw[s.column_of[slot]] = value
         elif s.is_euclidean and value == value:
@@ -114,7 +116,7 @@ def _worth(s: Columns, slot: int) -> float:
 
 
 @kernel
-def observe_row(s: Columns, rows: Rows, row: int, n_values: int, y: float, w: float) -> bool:
+def observe_row(s: Columns, rows: Rows, row: int, y: float, w: float) -> bool:
     """Update scales, relevance and columns, and count the row. `y` is believed, or NaN for none.
 
     Return whether the first targets turned out to be wild, which spoils what they have taught.
@@ -130,11 +132,13 @@ def observe_row(s: Columns, rows: Rows, row: int, n_values: int, y: float, w: fl
         set_signal(s, y if s.is_classifier else standardised(s, TARGET, y), s.is_classifier == 1)
     is_sampled = (s.now * 2654435761) & 0x30000 == 0
     challenger, challenge = 0, 0.0
-    for i in range(n_values):
-        slot, value = rows.slots[i], rows.values[row, i]
+    for i in range(rows.starts[row], rows.starts[row + 1]):
+        slot, value = rows.slots[i], rows.values[i]
         if value != value:
             continue
         since, column = s.now + 1 - s.last_seen[slot], s.column_of[slot]
+        s.held_zero[slot] |= value == 0.0
+        s.was_absent[slot] |= since > 1 and s.last_seen[slot] > 0
         if s.last_seen[slot] == 0:
             s.rows_between[slot] = min(since, 32)
         elif since > 1 or s.rows_between[slot] > 1.001:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import get_pyarrow
 from numpy.typing import NDArray
 from river.utils import dataframe
 
@@ -18,6 +19,8 @@ Value = TypeVar("Value")
 
 def read_frame(X: Any) -> Frame:
     """Wrap a user's frame."""
+    if (arrow := get_pyarrow()) and isinstance(X, arrow.RecordBatch):
+        X = arrow.Table.from_batches([X])
     try:
         return dataframe.into_frame(X)
     except TypeError:
@@ -31,8 +34,16 @@ def is_numeric(dtype: Any) -> bool:
     return bool(dtype.is_float() or dtype.is_integer() or dtype == nw.Boolean)
 
 
+def _flattened(column: Any) -> Any:
+    """Return the only column of a frame or a matrix, and anything else as it is."""
+    if getattr(column, "shape", ())[1:] != (1,):
+        return column
+    return np.asarray(column)[:, 0] if isinstance(column, np.ndarray) else read_frame(column)[:, 0]
+
+
 def read_column(column: Any) -> Floats | list[Any]:
     """Return floats, NaN where null, if the column's type is numeric; else its Python values."""
+    column = _flattened(column)
     if isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "biuf":
         return column.astype(np.float64)
     series = nw.from_native(column, series_only=True, pass_through=True)
@@ -48,6 +59,7 @@ def microseconds(series: nw.Series[Any]) -> Floats:
 
 def read_values(column: Any) -> list[Any]:
     """Return the Python values of a series, an array or any other sequence."""
+    column = _flattened(column)
     series = nw.from_native(column, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
         return series.to_list()
@@ -73,9 +85,10 @@ def check_length(name: str, values: Any, n_rows: int) -> None:
     """Refuse anything but one value for each row."""
     # These have a length too, but iterating over them gives names or letters.
     is_deceptive = isinstance(values, str | bytes | Mapping | Set)
-    if is_deceptive or not hasattr(values, "__len__") or len(getattr(values, "shape", "n")) != 1:
+    is_column = len(getattr(_flattened(values), "shape", "n")) == 1
+    if is_deceptive or not hasattr(values, "__len__") or not is_column:
         raise TypeError(
-            f"{name} must be a series, list or 1-D array with a value for each row, not a "
+            f"{name} must be a series, list or single column with a value for each row, not a "
             f"{type(values).__name__}."
         )
     if len(values) != n_rows:

@@ -1,14 +1,17 @@
 """One dict into the kernel's buffer, by a shortcut when its keys have been seen before."""
 
 import array
-from collections.abc import Callable, Hashable
+import itertools
+import operator
+import struct
 from typing import Any
 
 from river_lanol._inputs.rows import Rows
-from river_lanol._inputs.vocabulary import Vocabulary
+from river_lanol._inputs.shortcut import Shortcut, make_shortcut
+from river_lanol._inputs.vocabulary import Unknown, Vocabulary
 from river_lanol._runtime.chunks import uninterrupted
 
-Shortcut = Callable[[Any, Any], bool]
+_SIGHTINGS = 3  # before a layout gets a shortcut: a row with a late label comes twice by itself
 
 
 def _no_shortcut(x: Any, buffer: Any) -> bool:
@@ -16,56 +19,70 @@ def _no_shortcut(x: Any, buffer: Any) -> bool:
 
 
 class RowReader:
-    """Holds the row that a kernel is to work on. Nothing here is learned."""
+    """Holds the row that a kernel is to work on. Nothing here is learned.
+
+    Shortcuts hold slots, so a reader must be replaced when the vocabulary loses a feature.
+    """
 
     def __init__(self, vocabulary: Vocabulary, width: int, n_answers: int) -> None:
-        self.vocabulary, self.n_values = vocabulary, 0
+        self.vocabulary = vocabulary
         self.shortcut: Shortcut = _no_shortcut
-        self._layouts: dict[tuple[Any, ...], tuple[Shortcut, array.array[int]] | None] = {}
+        self._layouts: dict[tuple[Any, ...], tuple[Shortcut, array.array[int]] | int] = {}
         self._room_left = self._room = 2 * width + 256  # for keys, over all layouts
         self._allocate(width, n_answers)
 
     def _allocate(self, width: int, n_answers: int) -> None:
-        rows = self.rows = Rows(height=1, width=width, n_answers=n_answers)
+        rows = self.rows = Rows(height=1, n_entries=width, n_answers=n_answers)
         self.address = rows.address
         # A memoryview reads and writes one number several times faster than an array.
-        self.slots, self.values = rows.slots.data, rows.values[0].data
+        self.starts, self.slots, self.values = rows.starts.data, rows.slots.data, rows.values.data
         self.targets, self.weights = rows.targets.data, rows.weights.data
         self.answers, self.issued = rows.answers[0].data, rows.issued.data
 
-    def read(self, x: Any) -> dict[Hashable, bool]:
+    def read(self, x: Any) -> Unknown:
         """Read a row that `shortcut` did not take. Return its features that have no slot."""
         self.shortcut = _no_shortcut
         keys = tuple(x) if type(x) is dict else ()
-        if layout := self._layouts.get(keys):
-            shortcut, slots = layout
-            if shortcut(x, self.values):
-                self.slots[: len(slots)] = slots
-                self.n_values, self.shortcut = len(slots), shortcut  # last, in case of Ctrl-C
-                return {}
-        encoded = self.vocabulary.encode(x)
-        n = self.n_values = len(encoded.slots)
+        layout = self._layouts.get(keys, 0)
+        if not isinstance(layout, int) and layout[0](x, self.values):
+            shortcut, known_slots = layout
+            n = self.starts[1] = len(known_slots)
+            self.slots[:n] = known_slots
+            self.shortcut = shortcut  # last, in case of Ctrl-C
+            return {}
+        slots, values, unknown = self.vocabulary.encode(x)
+        n = len(slots)
         if n > len(self.slots):
             with uninterrupted():
                 self._allocate(n, len(self.answers))
-        self.slots[:n] = array.array(self.slots.format, encoded.slots)
-        self.values[:n] = array.array("d", encoded.values)
-        if keys and not layout and not encoded.unknown:
-            self._note_layout(x, keys)
-        return encoded.unknown
+        self.starts[1] = n
+        struct.pack_into(f"{n}q", self.slots, 0, *slots)
+        struct.pack_into(f"{n}d", self.values, 0, *values)
+        if keys and not unknown and isinstance(layout, int):
+            self._note_layout(x, keys, layout + 1)
+        return unknown
+
+    def resolve(self, unknown: Unknown) -> None:
+        """Give the row that was just read the slots that its `unknown` features have since got."""
+        slots, known = self.slots, self.vocabulary.slots
+        places = [i for i, slot in enumerate(slots[: self.starts[1]].tolist()) if slot < 0]
+        for i, name in zip(places, unknown):
+            slots[i] = known[name]
 
     def present_slots(self) -> set[int]:
-        n = self.n_values
-        return {slot for slot, value in zip(self.slots[:n], self.values[:n]) if value == value}
+        values = self.values[: self.starts[1]].tolist()
+        return set(itertools.compress(self.slots, map(operator.eq, values, values)))
 
-    def _note_layout(self, x: dict[Any, Any], keys: tuple[Any, ...]) -> None:
-        """Build a shortcut the second time that a layout comes: a sparse row's seldom does."""
-        if keys not in self._layouts:
+    def _note_layout(self, x: dict[Any, Any], keys: tuple[Any, ...], sightings: int) -> None:
+        """Build a shortcut once a layout keeps coming: a sparse row's seldom does."""
+        vocabulary = self.vocabulary
+        if sightings == 1:
             if self._room_left < len(keys):
                 self._layouts.clear()
                 self._room_left = self._room
-            self._layouts[keys] = None
             self._room_left -= len(keys) + 8
-        elif all(name in self.vocabulary.slots for name in keys):
-            shortcut, slots = self.vocabulary.shortcut(x)
+        if sightings < _SIGHTINGS:
+            self._layouts[keys] = sightings
+        elif vocabulary.slots.keys() >= x.keys() and vocabulary.sparse.isdisjoint(keys):
+            shortcut, slots = make_shortcut(vocabulary, x)
             self._layouts[keys] = shortcut, array.array(self.slots.format, slots)

@@ -2,10 +2,10 @@
 
 import dataclasses
 import datetime
-import functools
 import hashlib
 import math
 import re
+import zlib
 from collections.abc import Hashable
 from typing import Any
 
@@ -19,15 +19,31 @@ _NUMBER_TEXT = re.compile(
     r"[ \xa0]?[%$€£¥)]?",
     re.IGNORECASE,
 )
+_PLACEHOLDERS = frozenset({"na", "n/a", "null", "none", "nan", "?", "-"})
 _EPOCH = datetime.datetime(1970, 1, 1)
+_UTC_EPOCH = _EPOCH.replace(tzinfo=datetime.UTC)
+_since = datetime.datetime.__sub__  # pandas overrides `-` with something far slower
+_MOST_CODES = 2**14  # remembered for the whole process, in 2 MiB or so
+_LONGEST_REMEMBERED = 64  # characters
+_TIE_BITS = 20
+DATE_TYPES = (datetime.date, np.datetime64)
 _CONVERT = "Convert it to a number (see `converters` in `stream.iter_csv`)"
 _DECLARE = "name the feature in `nominal_attributes`"
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Clock:
+    """The hidden feature that holds a date's wall-clock time, in seconds since 1970."""
+
+    feature: Hashable
 
 
 def canonical(value: Any) -> str:
     """Return text that equal values share, in any process."""
     if isinstance(value, str):
         return "s" + str.__str__(value)
+    if type(value) is Clock:
+        return "k" + canonical(value.feature)
     if isinstance(value, NUMBER_TYPES):
         number = as_float(value)
         whole = math.isfinite(number) and value == int(value)  # type: ignore[arg-type]
@@ -41,7 +57,7 @@ def canonical(value: Any) -> str:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         fields = [getattr(value, each.name) for each in dataclasses.fields(value) if each.compare]
         return f"c{type(value).__name__}{canonical(tuple(fields))}"
-    if isinstance(value, datetime.date | np.datetime64):
+    if isinstance(value, DATE_TYPES):
         return f"d{_seconds(value)}"
     if type(value).__repr__ is object.__repr__:  # type: ignore[comparison-overlap]
         # Its hash may rest on that of text, which differs between processes.
@@ -51,15 +67,60 @@ def canonical(value: Any) -> str:
     return f"r{value!r}"
 
 
+def _spelling(value: Hashable) -> bytes:
+    text = "s" + value if type(value) is str else canonical(value)
+    return text.encode("utf-8", "surrogatepass")
+
+
+def name_code(name: Hashable) -> int:
+    """Return 32 bits on which equal names agree, in any process."""
+    return zlib.crc32(_spelling(name))
+
+
+def name_rank(name: Hashable, is_category: bool = False) -> float:
+    """Return what a row's entries are sorted by: numbers before categories, then `name_code`."""
+    spelling = _spelling(name)
+    tie_break = zlib.crc32(spelling[::-1]) >> (32 - _TIE_BITS)
+    return float((is_category << 32 | zlib.crc32(spelling)) << _TIE_BITS | tie_break)
+
+
 def _hashed(value: Hashable) -> float:
-    digest = hashlib.blake2b(canonical(value).encode(errors="surrogatepass"), digest_size=6)
-    return float(int.from_bytes(digest.digest()))
+    return float(int.from_bytes(hashlib.blake2b(_spelling(value), digest_size=6).digest()))
 
 
-@functools.lru_cache(maxsize=4096)
-def category_code(value: str | int) -> float:
-    """Return a category's code, or NaN if it is blank. A hash needs no table of categories."""
-    return math.nan if is_missing(value) else _hashed(value)
+class Codes(dict[Any, float]):
+    """Gives any category's code, or NaN if it is missing. A hash needs no table: this is a memo."""
+
+    def __init__(self, takes_only_text: bool) -> None:
+        self.takes_only_text = takes_only_text
+        self[None] = math.nan
+
+    def __missing__(self, value: Any) -> float:
+        if isinstance(value, str):
+            code = _hashed(value) if value.strip() else math.nan
+            if len(value) > _LONGEST_REMEMBERED:
+                return code
+        elif is_missing(value):
+            return math.nan
+        elif self.takes_only_text:
+            raise TypeError(f"{shown(value)} is not text.")
+        else:
+            code = _hashed(value)
+            if not isinstance(value, int | float | np.integer):
+                return code
+        if len(self) >= _MOST_CODES:
+            self.clear()
+            self[None] = math.nan
+        self[value] = code
+        return code
+
+
+WORD_CODES, NOMINAL_CODES = Codes(takes_only_text=True), Codes(takes_only_text=False)
+
+
+def is_placeholder(value: Any) -> bool:
+    """Say whether `value` is a word that people write for a gap."""
+    return isinstance(value, str) and value.strip().lower() in _PLACEHOLDERS
 
 
 def label_code(label: Hashable) -> float:
@@ -85,6 +146,25 @@ def _seconds(moment: datetime.date | np.datetime64) -> float:
     return (moment.replace(tzinfo=None) - _EPOCH - offset) / datetime.timedelta(seconds=1)
 
 
+def instant_and_clock(moment: Any) -> tuple[float, float]:
+    """Return a date's instant and its wall-clock time in seconds since 1970, to the microsecond."""
+    if type(moment) is not datetime.datetime:
+        if is_missing(moment):
+            return math.nan, math.nan
+        if not isinstance(moment, DATE_TYPES):
+            raise TypeError(f"{shown(moment)} is not a date.")
+        if not isinstance(moment, datetime.datetime):
+            seconds = _seconds(
+                moment.astype("M8[us]") if isinstance(moment, np.generic) else moment
+            )
+            return seconds, seconds
+    if moment.tzinfo is None or (offset := moment.utcoffset()) is None:
+        seconds = _since(moment, _EPOCH).total_seconds()
+        return seconds, seconds
+    seconds = _since(moment, _UTC_EPOCH).total_seconds()
+    return seconds, seconds + offset.total_seconds()
+
+
 def _as_number(value: Any) -> float | None:
     if isinstance(value, datetime.timedelta):
         return value / datetime.timedelta(seconds=1)
@@ -92,7 +172,7 @@ def _as_number(value: Any) -> float | None:
         return float(value / np.timedelta64(1, "s"))
     if isinstance(value, NUMBER_TYPES):
         return as_float(value)
-    return _seconds(value) if isinstance(value, datetime.date | np.datetime64) else None
+    return instant_and_clock(value)[0] if isinstance(value, DATE_TYPES) else None
 
 
 def read_value(
@@ -106,15 +186,17 @@ def read_value(
         return math.nan, bool(holds_words)
     is_text = isinstance(value, str)
     if is_text and (is_nominal or holds_words):
-        return category_code(value), True
+        return WORD_CODES[value], True
     if is_nominal and _is_hashable(value):
-        return _hashed(value), True
+        return NOMINAL_CODES[value], True
+    if is_placeholder(value):
+        return math.nan, False
     number = _as_number(value)
     if number is not None and not math.isinf(number) and not holds_words:
         return number, False
     looks_numeric = is_text and _NUMBER_TEXT.fullmatch(value.strip())
     if is_text and takes_text and holds_words is None and not looks_numeric:
-        return category_code(value), True
+        return WORD_CODES[value], True
 
     found = f"Feature {shown(name)} has the value {shown(value)}"
     if is_text and not takes_text:

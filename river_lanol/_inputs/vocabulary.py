@@ -1,26 +1,28 @@
-"""Which slot each feature name has, and how a dict becomes values in slot order."""
+"""Which slot each feature name has, and how any dict becomes a row's entries."""
 
+import itertools
 import math
-import operator
-import struct
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
-from river_lanol._inputs.values import canonical, category_code, read_value
+from river_lanol._inputs.values import (
+    DATE_TYPES,
+    Clock,
+    canonical,
+    instant_and_clock,
+    name_code,
+    name_rank,
+    read_value,
+)
 
-_PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.int32})
-_PLAIN_TEXT = frozenset({str, np.str_})
 _BYTES_PER_ENTRY = 170  # an empty name, and its share of the containers below
+_PYTHON_NUMBERS = frozenset({float, int, bool})
+_CATEGORY, _CATEGORICAL, _SPARSE, _CLOCK = 1, 2, 4, 8  # a saved feature's marks
+_NO_SLOT = itertools.repeat(-1)
 
-
-class Encoded(NamedTuple):
-    """A row's values in the order that kernels take: numbers by slot, then categories by slot."""
-
-    slots: list[int]
-    values: list[float]
-    unknown: dict[Hashable, bool]  # each feature without a slot, and whether it is a category
+Unknown = dict[Hashable, bool]  # each feature without a slot, and whether it is a category
 
 
 def name_bytes(name: Hashable) -> int:
@@ -28,26 +30,69 @@ def name_bytes(name: Hashable) -> int:
     return _BYTES_PER_ENTRY + len(canonical(name))
 
 
+class _Ranks(dict[Hashable, float]):
+    """The `name_rank` of each known feature, which also answers for a new number."""
+
+    __missing__ = staticmethod(name_rank)
+
+
 class Vocabulary:
     """The features that a model knows."""
 
     def __init__(self, nominal: Iterable[Hashable], takes_text: bool) -> None:
         self.nominal, self.takes_text = frozenset(nominal), takes_text
+        self.takes_clocks = takes_text  # whether a date also gives its `Clock`
         self.widest = 0  # the most features in a row
-        self.slots: dict[Hashable, int] = {}
+        self.slots: dict[Hashable, int] = {}  # in order of admission
+        self.ranks = _Ranks()
         self.categories: set[Hashable] = set()
-        self.name_bytes = 0
+        # What the frame that brought a feature said of it, which then holds for dicts too.
+        self.categorical: set[Hashable] = set()  # as if nominal
+        self.sparse: set[Hashable] = set()  # a 0 is an absence
+        self.name_bytes = self.n_removed = 0
 
     def add(self, name: Hashable, slot: int, is_category: bool) -> None:
-        self.slots[name] = slot
+        self.slots[name], self.ranks[name] = slot, name_rank(name, bool(is_category))
         self.name_bytes += name_bytes(name)
         if is_category:
             self.categories.add(name)
 
     def remove(self, name: Hashable) -> None:
-        del self.slots[name]
+        del self.slots[name], self.ranks[name]
         self.name_bytes -= name_bytes(name)
-        self.categories.discard(name)
+        self.n_removed += 1
+        for names in (self.categories, self.categorical, self.sparse):
+            names.discard(name)
+
+    def save(self) -> dict[str, Any]:
+        """Return the features as plain data. A clock goes by its date's name, with a mark."""
+        marks = [
+            _CATEGORY * (name in self.categories)
+            + _CATEGORICAL * (name in self.categorical)
+            + _SPARSE * (name in self.sparse)
+            + _CLOCK * (type(name) is Clock)
+            for name in self.slots
+        ]
+        return {
+            "features": [name.feature if type(name) is Clock else name for name in self.slots],
+            "slots": np.array(list(self.slots.values()), np.int64),
+            "marks": np.array(marks, np.uint8),
+            "takes_clocks": self.takes_clocks,
+        }
+
+    def load(self, saved: Mapping[str, Any]) -> None:
+        """Fill an empty vocabulary with what `save` gave."""
+        self.takes_clocks = saved["takes_clocks"]
+        features = zip(saved["features"], saved["slots"].tolist(), saved["marks"].tolist())
+        for feature, slot, marks in features:
+            name = Clock(feature) if marks & _CLOCK else feature
+            self.add(name, slot, bool(marks & _CATEGORY))
+            if marks & _CATEGORICAL:
+                self.categorical.add(name)
+            if marks & _SPARSE:
+                self.sparse.add(name)
+        if not len(self.slots) == len(saved["features"]) == len(saved["slots"]):
+            raise ValueError("the features do not fit their slots")
 
     def check_width(self, width: int) -> None:
         if width > self.widest:
@@ -56,8 +101,11 @@ class Vocabulary:
                 "Raise `max_size`, or select fewer features."
             )
 
+    def is_nominal(self, name: Hashable) -> bool:
+        return name in self.nominal or name in self.categorical
+
     def read(self, name: Hashable, value: Any, holds_words: bool | None) -> tuple[float, bool]:
-        return read_value(name, value, holds_words, name in self.nominal, self.takes_text)
+        return read_value(name, value, holds_words, self.is_nominal(name), self.takes_text)
 
     def holds_words(self, name: Hashable) -> bool | None:
         return name in self.categories if name in self.slots else None
@@ -65,74 +113,58 @@ class Vocabulary:
     def takes_as_category(self, name: Hashable) -> bool:
         return name in self.categories or name in self.nominal
 
-    def encode(self, x: Mapping[Any, Any]) -> Encoded:
-        """Read any row, or refuse it. Nothing is stored."""
+    def encode(self, x: Mapping[Any, Any]) -> tuple[list[int], list[float], Unknown]:
+        """Return any row's slots, values and new features, or refuse it. Nothing is stored."""
         if not hasattr(x, "items"):
             raise TypeError(f"x must be a dict of features, not a {type(x).__name__}.")
         self.check_width(len(x))
-        known, categories, nominal = self.slots, self.categories, self.nominal
-        numbers: list[tuple[int, float]] = []
-        codes: list[tuple[int, float]] = []
-        unknown = {}
+        row, new_categories = self._as_numbers(x)
+        if self.sparse and not all(row.values()):
+            row = {name: value for name, value in row.items() if value or name not in self.sparse}
+        ranks = self.ranks
+        if new_categories:
+            ranks = _Ranks({name: ranks[name] for name in row} | new_categories)
+        names = sorted(row, key=ranks.__getitem__)
+        slots = list(map(self.slots.get, names, _NO_SLOT))
+        unknown, at = {}, -1
+        for _ in range(slots.count(-1)):
+            at = slots.index(-1, at + 1)
+            name = names[at]
+            slots[at], unknown[name] = -1 - name_code(name), name in new_categories
+        return slots, list(map(row.__getitem__, names)), unknown
+
+    def _as_numbers(self, x: Mapping[Any, Any]) -> tuple[Mapping[Any, Any], dict[Hashable, float]]:
+        """Return a row's values as finite numbers, without gaps, and its new categories' ranks."""
+        categories, nominal = self.categories, self.nominal
+        if (
+            (not categories or categories.isdisjoint(x))
+            and (not nominal or nominal.isdisjoint(x))
+            and _are_finite_numbers(x.values())
+        ):
+            return x, {}
+        row, new_categories = {}, {}
         for name, value in x.items():
-            slot = known.get(name, -1)
             kind = type(value)
             is_plain = (kind is float and value - value == 0.0) or (
                 kind is int and -1e300 < value < 1e300
             )
             if is_plain and name not in categories and name not in nominal:
-                is_category = False
-            elif value is None:
-                continue
-            else:
-                value, is_category = self.read(name, value, self.holds_words(name))
-                if value != value:
+                row[name] = value
+            elif value is not None:
+                number, is_category = self.read(name, value, self.holds_words(name))
+                if number != number:
                     continue
-            (codes if is_category else numbers).append((slot, value))
-            if slot < 0:
-                unknown[name] = is_category
-        entries = sorted(numbers) + sorted(codes)
-        return Encoded([slot for slot, _ in entries], [value for _, value in entries], unknown)
-
-    def shortcut(self, example: dict[Any, Any]) -> tuple[Callable[[Any, Any], bool], list[int]]:
-        """Return a quick reader for rows with the keys of `example`, and the slots that it fills.
-
-        The reader writes the values into a buffer, or returns False to leave the row to `encode`.
-        """
-        names = sorted(example, key=lambda name: (name in self.categories, self.slots[name]))
-        n_features, worded = len(names), [name for name in names if name in self.categories]
-        get_numbers, get_words = _getter(names[: n_features - len(worded)]), _getter(worded)
-        is_pure_python = not any(isinstance(value, np.generic) for value in example.values())
-        word_types = _PLAIN_TEXT | {int} if self.nominal.issuperset(worded) else _PLAIN_TEXT
-        are_numbers, are_words = _PLAIN_NUMBERS.issuperset, word_types.issuperset
-        pack_into, isinf = struct.Struct(f"{n_features}d").pack_into, math.isinf
-
-        def read(x: Any, buffer: Any) -> bool:
-            # A subclass of dict may invent values for absent keys.
-            if type(x) is not dict or len(x) != n_features:
-                return False
-            try:
-                numbers = get_numbers(x)
-                # Only finite Python numbers add up to a finite float, and adding is the quickest
-                # test. NumPy's scalars add slowly, and warn if they overflow.
-                sum_ = sum(numbers, 0.0) if is_pure_python else None
-                if type(sum_) is not float or sum_ - sum_:
-                    if not are_numbers(map(type, numbers)) or any(map(isinf, numbers)):
-                        return False
-                if not worded:
-                    pack_into(buffer, 0, *numbers)
-                elif are_words(map(type, words := get_words(x))):
-                    pack_into(buffer, 0, *numbers, *map(category_code, words))
-                else:
-                    return False
-            except (KeyError, OverflowError, TypeError, ValueError, struct.error):
-                return False
-            return True
-
-        return read, [self.slots[name] for name in names]
+                row[name] = number
+                if is_category:
+                    if name not in categories:
+                        new_categories[name] = name_rank(name, is_category=True)
+                elif self.takes_clocks and isinstance(value, DATE_TYPES):
+                    row[Clock(name)] = instant_and_clock(value)[1]
+        return row, new_categories
 
 
-def _getter(names: list[Hashable]) -> Callable[[Any], tuple[Any, ...]]:
-    if len(names) > 1:
-        return operator.itemgetter(*names)
-    return lambda x: (x[names[0]],) if names else ()
+def _are_finite_numbers(values: Iterable[Any]) -> bool:
+    try:
+        return _PYTHON_NUMBERS.issuperset(map(type, values)) and math.isfinite(sum(values))
+    except OverflowError:
+        return False

@@ -91,11 +91,11 @@ def _learn_weights(s: Learner, y: float, w: float) -> None:
 
 
 @entry
-def run_learner(address: int, rows_address: int, n_rows: int, n_values: int, mode: int) -> None:
+def run_learner(address: int, rows_address: int, n_rows: int, mode: int) -> None:
     s, rows = open_learner(address), open_rows(rows_address)
     for row in range(n_rows):
         if mode & ROUTE or (mode & PREDICT and s.expert_rule != _dispatch.RIVER):
-            read_columns(s, rows, row, n_values)
+            read_columns(s, rows, row)
             route(s, 0)
             s.n_awake[0] = s.depth if s.is_euclidean else s.path_length[0]
             if s.expert_rule == _dispatch.NOBODY:
@@ -122,7 +122,7 @@ def run_learner(address: int, rows_address: int, n_rows: int, n_values: int, mod
             _dispatch.learn(s, y, w)
             if not s.is_classifier:
                 intervals.learn_interval(s, rows, row, y, 0.0, w, mode)
-        if observe_row(s, rows, row, n_values, y, w) and is_fenced and not s.is_euclidean:
+        if observe_row(s, rows, row, y, w) and is_fenced and not s.is_euclidean:
             clear_nets(s)
             intervals.begin_intervals(s)
         if s.n_changes[0]:

@@ -50,7 +50,7 @@ class RiverExpertsEngine(LearnerEngine):
 
     def _ask_experts(self, x: Any) -> None:
         """Route the reader's row and fill in the advice. NaN puts an expert to sleep."""
-        self.run(self.address, self.reader.address, 1, self.reader.n_values, ROUTE)
+        self.run(self.address, self.reader.address, 1, ROUTE)
         experts = [self.experts.get(ball, self.blank) for ball in self._awake_ids()]
         experts += [self.blank] * (self.tables.n_awake[0] - len(experts))
         self.advice[:] = math.nan
@@ -73,7 +73,7 @@ class RiverExpertsEngine(LearnerEngine):
         if not reader.shortcut(x, reader.values):
             reader.read(x)
         self._ask_experts(x)
-        self.run(self.address, reader.address, 1, reader.n_values, mode)
+        self.run(self.address, reader.address, 1, mode)
         return reader.answers
 
     def _check_weight(self, w: float) -> None:
@@ -131,20 +131,18 @@ class RiverExpertsEngine(LearnerEngine):
             self.refit(self.tables.slots, self.tables.outputs)
             self.experts = self._live_experts()
 
-    def _rows(self, X: Any) -> list[dict[Any, Any]]:
-        return frames.read_frame(X).rows(named=True)
-
     def predict_batch(self, X: Any) -> tuple[Floats, list[Any]]:
         with self.lock:
-            n_rows, n = Batch(X, self.vocabulary).n_rows, self.tables.n_outputs
-            answers = [self.predict(x)[:n].tolist() for x in self._rows(X)]
-            return np.reshape(answers, (n_rows, n)), list(self.labels)
+            batch, n = Batch(X, self.vocabulary, self.habits()), self.tables.n_outputs
+            answers = [self.predict(x)[:n].tolist() for x in batch.dicts()]
+            return np.reshape(answers, (batch.n_rows, n)), list(self.labels)
 
     def learn_batch(
         self, X: Any, y: Any, w: Floats, progress: Progress, keeps_answers: bool
     ) -> tuple[Floats, list[Any]]:
         frames.read_each(self._check_weight, w.tolist())
-        n_answers, rows = check_batch(self, X, y, w)[1], self._rows(X)
+        batch, n_answers = check_batch(self, X, y, w)
+        rows = batch.dicts()
         answers = np.zeros((len(rows), n_answers))
 
         def learn_from(start: int) -> int:

@@ -2,6 +2,7 @@ import datetime
 import decimal
 import math
 import signal
+import zoneinfo
 
 import narwhals as nw
 import numba
@@ -84,7 +85,7 @@ def test_frames_with_nulls_late_features_late_classes_and_weights(make, frame):
 @each_library
 def test_columns_of_every_type(make, frame):
     start = datetime.datetime(2024, 1, 1, 0, 0, 0, 123456)
-    zone = datetime.timezone(datetime.timedelta(hours=2))
+    zone = zoneinfo.ZoneInfo("Africa/Cairo")
     rows = smooth(make(), 60)
     for t, (x, _) in enumerate(rows):
         moment = start + datetime.timedelta(hours=7 * t)
@@ -139,7 +140,8 @@ def test_pandas_names_that_are_not_text_and_narrow_types(make):
 @each(CLASSIFIERS)
 def test_a_sparse_frame_of_word_counts(make):
     X = feature_extraction.BagOfWords().transform_many(pd.Series(["good day", "bad day"] * 20))
-    assert_equals_row_loop(make(), make(), X, list(zip(X.to_dict("records"), "ab" * 20)))
+    rows = [({"good": 1, "day": 1}, "a"), ({"bad": 1, "day": 1}, "b")] * 20
+    assert_equals_row_loop(make(), make(), X, rows)
 
 
 @each(DEFAULTS)
@@ -231,7 +233,7 @@ GOOD = {"a": [0.1, 0.2, 0.3], "unseen": [1, 2, 3]}
         ({"y": pl.Series([1, 2, None])}, "Row 2.*target"),
         ({"y": np.array([1, 2, math.inf])}, "Row 2.*target"),
         ({"y": [1, 2]}, "3 rows, but y has 2"),
-        *(({"y": y}, "y must be") for y in (pd.DataFrame(GOOD)[["a"]], np.ones((3, 1)), "abc", 1)),
+        *(({"y": y}, "y must be") for y in (pd.DataFrame(GOOD), np.ones((3, 2)), "abc", 1)),
         ({"w": [1, 1, -1]}, "Row 2.*weight"),
         ({"w": math.nan}, "weight"),
         ({"progress": "yes"}, "progress must be"),

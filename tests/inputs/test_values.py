@@ -9,12 +9,14 @@ import math
 import random
 import time
 import types
+import zoneinfo
 
 import numpy as np
 import pandas as pd
 import pytest
 from river import feature_extraction
 
+from river_lanol._inputs.values import Clock
 from tests.learners import (
     CLASSIFIERS,
     DEFAULTS,
@@ -128,25 +130,51 @@ def test_a_bool_is_0_or_1(make, kind):
 
 @each(DEFAULTS)
 @pytest.mark.parametrize(
-    "spell",
+    ("spell", "hours_to_instant", "hours_to_clock"),
     [
-        lambda moment: moment,
-        lambda moment: pd.Timestamp(moment, tz="UTC").tz_convert("Asia/Kolkata"),
-        lambda moment: np.datetime64(moment, "ns"),
+        (lambda moment: moment, 0, 0),
+        (lambda moment: pd.Timestamp(moment, tz="UTC").tz_convert("Asia/Kolkata"), 0, 5.5),
+        (lambda moment: moment.replace(tzinfo=zoneinfo.ZoneInfo("America/Lima")), 5, 0),
+        (lambda moment: np.datetime64(moment, "ns"), 0, 0),
+        (lambda moment: moment.date(), -12, -12),
     ],
 )
-def test_a_datetime_is_its_timestamp_in_any_time_zone(make, spell, monkeypatch):
+def test_a_date_is_its_instant_and_its_own_clock_in_any_time_zone(
+    make, spell, hours_to_instant, hours_to_clock, monkeypatch
+):
+    dated, plain = [], []
+    for x, y in smooth(make(), 60):
+        days = int(3 * x["a"] + 3)
+        dated.append((x | {"v": spell(NOON + datetime.timedelta(days))}, y))
+        seconds = NOON_SECONDS + 86400 * days
+        times = {
+            "v": seconds + 3600 * hours_to_instant,
+            Clock("v"): seconds + 3600 * hours_to_clock,
+        }
+        plain.append((x | times, y))
     with monkeypatch.context() as patch:
         patch.setenv("TZ", "EST5EDT")
         time.tzset()
-        day = datetime.timedelta(days=1)
-        assert_read_alike(make, lambda i: spell(NOON + i * day), lambda i: NOON_SECONDS + 86400 * i)
+        assert state(teach(make(), dated)) == state(teach(make(), plain))
     time.tzset()
 
 
 @each(DEFAULTS)
-def test_a_date_is_its_midnight(make):
-    assert_read_alike(make, lambda i: datetime.date(1970, 1, 1 + i), lambda i: 86400 * i)
+@pytest.mark.parametrize("word", ["NA", "n/a", "Null", "NONE", "nan", "?", " - "])
+def test_a_placeholder_is_a_gap_unless_the_feature_holds_other_words(make, word):
+    def rows(gap, later_gap):
+        made = smooth(make(), 40)
+        for t, (x, _) in enumerate(made):
+            if t % 4 == 0:
+                x |= {"a": gap, "land": later_gap if t else gap}
+            else:
+                x["land"] = "NO"
+        return made
+
+    assert answers(make(), rows(word, word)) == answers(make(), rows(None, word))
+    assert state(teach(make(), rows(None, word))) != state(teach(make(), rows(None, None)))
+    with pytest.raises(ValueError, match="looks like a number"):
+        teach(make(), [({"a": word}, 1), ({"a": "54.5"}, 1)])
 
 
 @each(DEFAULTS)
@@ -177,7 +205,7 @@ LOOKS_NUMERIC = ["3.2", "3,2", " 7 ", "-1e-3", "1,234.5", "1 000", "12%", "$5", 
 BAD_ROWS = [
     *(({"new": text}, "'new'.*converters.*nominal_attributes") for text in LOOKS_NUMERIC),
     ({"a": "3.2"}, r"'a'.*'3\.2'.*converters"),
-    ({"a": "n/a"}, "'a'.*'n/a'.*None"),
+    ({"a": "unknown"}, "'a'.*'unknown'.*None"),
     ({"city": 3}, "'city'.*3.*nominal_attributes"),
     *(({"a": big}, "'a'.*infinite.*None") for big in (math.inf, np.float32("-inf"), 10**400)),
     ({"a": math.inf, "b": -math.inf}, "infinite"),
