@@ -93,7 +93,7 @@ class Entries:
             rest = [i for i, name in enumerate(names) if name not in self._stored]
             frame, names = frame[:, rest], [names[i] for i in rest]
         # Narwhals takes long over each column, so the plain numbers come out in one call.
-        dtypes = frame.schema.dtypes()
+        labels, dtypes = frame.columns, frame.schema.dtypes()
         plain = [
             i
             for i, (name, dtype) in enumerate(zip(names, dtypes))
@@ -108,10 +108,10 @@ class Entries:
             column
             for i, name in enumerate(names)
             if i not in finite
-            for column in read_series(name, frame[:, i], vocabulary, learned)
+            for column in read_series(name, frame.get_column(labels[i]), vocabulary, learned)
         ]
         numeric = [names[i] for i in plain]
-        if matrix.size and not frame.implementation.is_pandas_like():
+        if not frame.implementation.is_pandas_like() and not matrix.all():
             past = zeros.Past.of(numeric, vocabulary, self._habits)
             is_sparse = zeros.absent_in_dense(past, numeric, [dtypes[i] for i in plain], matrix)
             self.sparse.update(itertools.compress(numeric, is_sparse.tolist()))
@@ -126,32 +126,31 @@ class Entries:
         )
         self.index = {name: i for i, name in enumerate(self.names)}
         features = np.array([self.index[name] for name in dense], np.int64)
-        if self.sparse:
-            is_sparse = np.array([name in self.sparse for name in self.names], bool)
-            is_kept = (matrix != 0) | ~is_sparse[features]
-            rows, at = np.nonzero(is_kept)
-            features, values = features[at], matrix[rows, at]
-        else:
-            order = features.argsort()
-            rows = np.arange(self.n_rows).repeat(len(dense))
-            features, values = np.tile(features[order], self.n_rows), matrix[:, order].ravel()
-        if arrays := self._stored.values():
-            stored = np.array([self.index[name] for name in self._stored])
-            counts = [len(array.sp_values) for array in arrays]
-            rows = np.concatenate([rows, *(array.sp_index.indices for array in arrays)])
-            features = np.concatenate([features, stored.repeat(counts)])
-            values = np.concatenate([values, *(array.sp_values for array in arrays)])
-        is_present = values == values
-        if self.sparse:
-            is_present &= (values != 0) | ~is_sparse[features]
-        if not is_present.all():
-            rows, features, values = rows[is_present], features[is_present], values[is_present]
         if self.sparse or self._stored:
-            order = (rows * len(self.names) + features).argsort()
-            rows, features, values = rows[order], features[order], values[order]
-        self.starts: Indices = rows.searchsorted(np.arange(self.n_rows + 1))
-        self.features: Indices = features
-        self.values: Floats = values
+            self._gather(features, matrix)
+            return
+        matrix = matrix.take(features.argsort(), axis=1)
+        if (is_present := matrix == matrix).all():
+            self.starts: Indices = np.arange(self.n_rows + 1) * len(dense)
+            self.features: Indices = np.arange(len(dense))[None].repeat(self.n_rows, 0).ravel()
+            self.values: Floats = matrix.ravel()
+        else:
+            self.starts = np.append(0, is_present.sum(axis=1).cumsum())
+            self.features, self.values = is_present.nonzero()[1], matrix[is_present]
+
+    def _gather(self, dense: Indices, matrix: Floats) -> None:
+        """Sort the matrix's entries in with those that sparse columns store."""
+        keeps_zeros = np.array([name not in self.sparse for name in self.names], bool)
+        rows, at = np.nonzero((matrix != 0) | keeps_zeros[dense])
+        arrays = self._stored.values()
+        stored = np.array([self.index[name] for name in self._stored], np.int64)
+        values = np.concatenate([matrix[rows, at], *(array.sp_values for array in arrays)])
+        rows = np.concatenate([rows, *(array.sp_index.indices for array in arrays)])
+        features = np.append(dense[at], stored.repeat([len(array.sp_values) for array in arrays]))
+        kept = np.flatnonzero((values == values) & ((values != 0) | keeps_zeros[features]))
+        kept = kept[(rows[kept] * len(self.names) + features[kept]).argsort()]
+        self.starts = rows[kept].searchsorted(np.arange(self.n_rows + 1))
+        self.features, self.values = features[kept], values[kept]
 
     def _check_width(self) -> None:
         """Refuse a frame whose widest row, as a dict with its gaps spelt out, would be refused."""

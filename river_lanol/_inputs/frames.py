@@ -54,7 +54,8 @@ def read_column(column: Any) -> Floats | list[Any]:
 
 def microseconds(series: nw.Series[Any]) -> Floats:
     """Return a column of dates or datetimes as whole microseconds since 1970, NaN where null."""
-    return np.asarray(read_column(series.dt.timestamp("us")))
+    moments = (series.cast(nw.Datetime) if series.dtype == nw.Date else series).to_numpy()
+    return np.where(np.isnat(moments), np.nan, moments.astype("M8[us]").view(np.int64))
 
 
 def read_values(column: Any) -> list[Any]:

@@ -27,7 +27,8 @@ class RowReader:
     def __init__(self, vocabulary: Vocabulary, width: int, n_answers: int) -> None:
         self.vocabulary = vocabulary
         self.shortcut: Shortcut = _no_shortcut
-        self._layouts: dict[tuple[Any, ...], tuple[Shortcut, array.array[int]] | int] = {}
+        # By the hash of a row's keys: a shortcut, which checks the keys itself, or a count so far.
+        self._layouts: dict[int, tuple[Shortcut, array.array[int]] | int] = {}
         self._room_left = self._room = 2 * width + 256  # for keys, over all layouts
         self._allocate(width, n_answers)
 
@@ -42,7 +43,7 @@ class RowReader:
     def read(self, x: Any) -> Unknown:
         """Read a row that `shortcut` did not take. Return its features that have no slot."""
         self.shortcut = _no_shortcut
-        keys = tuple(x) if type(x) is dict else ()
+        keys = hash(tuple(x)) if type(x) is dict else 0
         layout = self._layouts.get(keys, 0)
         if not isinstance(layout, int) and layout[0](x, self.values):
             shortcut, known_slots = layout
@@ -73,16 +74,16 @@ class RowReader:
         values = self.values[: self.starts[1]].tolist()
         return set(itertools.compress(self.slots, map(operator.eq, values, values)))
 
-    def _note_layout(self, x: dict[Any, Any], keys: tuple[Any, ...], sightings: int) -> None:
+    def _note_layout(self, x: dict[Any, Any], keys: int, sightings: int) -> None:
         """Build a shortcut once a layout keeps coming: a sparse row's seldom does."""
         vocabulary = self.vocabulary
         if sightings == 1:
-            if self._room_left < len(keys):
+            if self._room_left < len(x):
                 self._layouts.clear()
                 self._room_left = self._room
-            self._room_left -= len(keys) + 8
+            self._room_left -= len(x) + 8
         if sightings < _SIGHTINGS:
             self._layouts[keys] = sightings
-        elif vocabulary.slots.keys() >= x.keys() and vocabulary.sparse.isdisjoint(keys):
+        elif vocabulary.slots.keys() >= x.keys() and vocabulary.sparse.isdisjoint(x):
             shortcut, slots = make_shortcut(vocabulary, x)
             self._layouts[keys] = shortcut, array.array(self.slots.format, slots)

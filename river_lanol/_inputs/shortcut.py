@@ -3,13 +3,13 @@
 import math
 import operator
 import struct
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from river_lanol._inputs.values import NOMINAL_CODES, WORD_CODES, Clock, instant_and_clock
-from river_lanol._inputs.vocabulary import Vocabulary
+from river_lanol._inputs.vocabulary import Vocabulary, getter
 
 # Writes a row's values into a buffer, or returns False to leave the row to `Vocabulary.encode`.
 Shortcut = Callable[[Any, Any], bool]
@@ -29,14 +29,15 @@ def make_shortcut(vocabulary: Vocabulary, example: dict[Any, Any]) -> tuple[Shor
     entries = sorted(gathered, key=vocabulary.ranks.__getitem__)
 
     n_keys, gaps = len(names), dict.fromkeys(names, math.nan) | dict.fromkeys(others)
-    get_numbers, get_words = _getter(numeric), _getter(worded)
-    in_order = _getter(list(map({name: i for i, name in enumerate(gathered)}.__getitem__, entries)))
-    code = WORD_CODES.__getitem__
+    get_numbers, get_words = getter(numeric), getter(worded)
+    in_order = getter(list(map({name: i for i, name in enumerate(gathered)}.__getitem__, entries)))
     tables = [NOMINAL_CODES if vocabulary.is_nominal(name) else WORD_CODES for name in worded]
-    is_all_text = not any(map(vocabulary.is_nominal, worded))
+    memos = [table.recent for table in tables]
+    recent = memos[0] if len(set(tables)) == 1 else None
+    has_one_word, itemgetter = len(worded) == 1, operator.itemgetter
     # NumPy's scalars add slowly, and warn if they overflow.
     add = _no_sum if any(isinstance(example[name], np.generic) for name in numeric) else sum
-    pack_into = struct.Struct(f"{len(entries)}d").pack_into
+    pack_into: Callable[..., None] = struct.Struct(f"{len(entries)}d").pack_into
 
     def read(x: Any, buffer: Any) -> bool:
         # A subclass of dict may invent values for absent keys.
@@ -59,10 +60,17 @@ def make_shortcut(vocabulary: Vocabulary, example: dict[Any, Any]) -> tuple[Shor
                 for name in dated:
                     values += instant_and_clock(x[name])
             if worded:
-                words = get_words(x)
-                codes = map(code, words) if is_all_text else map(operator.getitem, tables, words)
-                values += tuple(codes)
-            pack_into(buffer, 0, *(in_order(values) if dated else values))
+                try:
+                    if recent is None:
+                        values += tuple(map(operator.getitem, memos, get_words(x)))
+                    elif has_one_word:
+                        values += (recent[x[worded[0]]],)
+                    else:
+                        values += itemgetter(*get_words(x))(recent)
+                except KeyError:
+                    values += tuple(map(operator.getitem, tables, get_words(x)))
+            # Joining tuples is quicker than unpacking one among other arguments.
+            pack_into(*((buffer, 0) + (in_order(values) if dated else values)))
         except _UNFIT:
             return False
         return True
@@ -83,9 +91,3 @@ def _checked(values: tuple[Any, ...], are_numbers: bool) -> tuple[Any, ...]:
     if any(map(math.isinf, values)):
         raise ValueError
     return values
-
-
-def _getter(keys: Sequence[Hashable]) -> Callable[[Any], tuple[Any, ...]]:
-    if len(keys) > 1:
-        return operator.itemgetter(*keys)
-    return lambda x: (x[keys[0]],) if keys else ()

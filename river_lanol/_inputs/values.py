@@ -21,7 +21,7 @@ _NUMBER_TEXT = re.compile(
 )
 _PLACEHOLDERS = frozenset({"na", "n/a", "null", "none", "nan", "?", "-"})
 _EPOCH = datetime.datetime(1970, 1, 1)
-_UTC_EPOCH = _EPOCH.replace(tzinfo=datetime.UTC)
+_UTC_EPOCH, _FIRST_DAY = _EPOCH.replace(tzinfo=datetime.UTC), _EPOCH.date()
 _since = datetime.datetime.__sub__  # pandas overrides `-` with something far slower
 _MOST_CODES = 2**14  # remembered for the whole process, in 2 MiB or so
 _LONGEST_REMEMBERED = 64  # characters
@@ -88,30 +88,29 @@ def _hashed(value: Hashable) -> float:
     return float(int.from_bytes(hashlib.blake2b(_spelling(value), digest_size=6).digest()))
 
 
-class Codes(dict[Any, float]):
-    """Gives any category's code, or NaN if it is missing. A hash needs no table: this is a memo."""
+class Codes:
+    """Gives any category's code, or NaN if it is missing. A hash needs no table of categories."""
 
     def __init__(self, takes_only_text: bool) -> None:
         self.takes_only_text = takes_only_text
-        self[None] = math.nan
+        self.recent: dict[Any, float] = {}  # a plain dict is read thrice as fast as a subclass
 
-    def __missing__(self, value: Any) -> float:
+    def __getitem__(self, value: Any) -> float:
+        if (code := self.recent.get(value)) is not None:
+            return code
         if isinstance(value, str):
             code = _hashed(value) if value.strip() else math.nan
-            if len(value) > _LONGEST_REMEMBERED:
-                return code
+            is_kept = len(value) <= _LONGEST_REMEMBERED
         elif is_missing(value):
-            return math.nan
+            code, is_kept = math.nan, value is None
         elif self.takes_only_text:
             raise TypeError(f"{shown(value)} is not text.")
         else:
-            code = _hashed(value)
-            if not isinstance(value, int | float | np.integer):
-                return code
-        if len(self) >= _MOST_CODES:
-            self.clear()
-            self[None] = math.nan
-        self[value] = code
+            code, is_kept = _hashed(value), isinstance(value, int | float | np.integer)
+        if is_kept:
+            if len(self.recent) >= _MOST_CODES:
+                self.recent.clear()
+            self.recent[value] = code
         return code
 
 
@@ -148,21 +147,22 @@ def _seconds(moment: datetime.date | np.datetime64) -> float:
 
 def instant_and_clock(moment: Any) -> tuple[float, float]:
     """Return a date's instant and its wall-clock time in seconds since 1970, to the microsecond."""
-    if type(moment) is not datetime.datetime:
-        if is_missing(moment):
-            return math.nan, math.nan
-        if not isinstance(moment, DATE_TYPES):
-            raise TypeError(f"{shown(moment)} is not a date.")
-        if not isinstance(moment, datetime.datetime):
-            seconds = _seconds(
-                moment.astype("M8[us]") if isinstance(moment, np.generic) else moment
-            )
-            return seconds, seconds
-    if moment.tzinfo is None or (offset := moment.utcoffset()) is None:
+    if type(moment) is datetime.datetime and moment.tzinfo is None:
+        seconds = (moment - _EPOCH).total_seconds()
+    elif isinstance(moment, datetime.datetime) and moment == moment:  # NaT is a datetime too
+        if (offset := moment.utcoffset()) is not None:
+            seconds = _since(moment, _UTC_EPOCH).total_seconds()
+            return seconds, seconds + offset.total_seconds()
         seconds = _since(moment, _EPOCH).total_seconds()
-        return seconds, seconds
-    seconds = _since(moment, _UTC_EPOCH).total_seconds()
-    return seconds, seconds + offset.total_seconds()
+    elif type(moment) is datetime.date:
+        seconds = (moment - _FIRST_DAY).total_seconds()
+    elif is_missing(moment):
+        seconds = math.nan
+    elif isinstance(moment, DATE_TYPES):
+        seconds = _seconds(moment.astype("M8[us]") if isinstance(moment, np.generic) else moment)
+    else:
+        raise TypeError(f"{shown(moment)} is not a date.")
+    return seconds, seconds
 
 
 def _as_number(value: Any) -> float | None:

@@ -1,8 +1,8 @@
 """Which slot each feature name has, and how any dict becomes a row's entries."""
 
 import itertools
-import math
-from collections.abc import Hashable, Iterable, Mapping
+import operator
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,6 @@ from river_lanol._inputs.values import (
 )
 
 _BYTES_PER_ENTRY = 170  # an empty name, and its share of the containers below
-_PYTHON_NUMBERS = frozenset({float, int, bool})
 _CATEGORY, _CATEGORICAL, _SPARSE, _CLOCK = 1, 2, 4, 8  # a saved feature's marks
 _NO_SLOT = itertools.repeat(-1)
 
@@ -28,6 +27,13 @@ Unknown = dict[Hashable, bool]  # each feature without a slot, and whether it is
 def name_bytes(name: Hashable) -> int:
     """Estimate the memory that a feature's name takes, alike in every process."""
     return _BYTES_PER_ENTRY + len(canonical(name))
+
+
+def getter(keys: Sequence[Hashable]) -> Callable[[Any], tuple[Any, ...]]:
+    """Return an `itemgetter` that gives a tuple for any number of keys."""
+    if len(keys) > 1:
+        return operator.itemgetter(*keys)
+    return lambda x: (x[keys[0]],) if keys else ()
 
 
 class _Ranks(dict[Hashable, float]):
@@ -113,7 +119,7 @@ class Vocabulary:
     def takes_as_category(self, name: Hashable) -> bool:
         return name in self.categories or name in self.nominal
 
-    def encode(self, x: Mapping[Any, Any]) -> tuple[list[int], list[float], Unknown]:
+    def encode(self, x: Mapping[Any, Any]) -> tuple[list[int], tuple[float, ...], Unknown]:
         """Return any row's slots, values and new features, or refuse it. Nothing is stored."""
         if not hasattr(x, "items"):
             raise TypeError(f"x must be a dict of features, not a {type(x).__name__}.")
@@ -131,7 +137,7 @@ class Vocabulary:
             at = slots.index(-1, at + 1)
             name = names[at]
             slots[at], unknown[name] = -1 - name_code(name), name in new_categories
-        return slots, list(map(row.__getitem__, names)), unknown
+        return slots, getter(names)(row), unknown
 
     def _as_numbers(self, x: Mapping[Any, Any]) -> tuple[Mapping[Any, Any], dict[Hashable, float]]:
         """Return a row's values as finite numbers, without gaps, and its new categories' ranks."""
@@ -165,6 +171,7 @@ class Vocabulary:
 
 def _are_finite_numbers(values: Iterable[Any]) -> bool:
     try:
-        return _PYTHON_NUMBERS.issuperset(map(type, values)) and math.isfinite(sum(values))
-    except OverflowError:
+        total = sum(values, 0.0)  # a float only if all are Python's own numbers
+    except (OverflowError, TypeError, ValueError):
         return False
+    return type(total) is float and total - total == 0.0
