@@ -112,5 +112,8 @@ def test_clocks_are_beyond_the_limit_on_width_and_absent_from_the_papers_space()
 
 def test_the_memo_of_codes_stays_small_and_changes_no_code():
     first = WORD_CODES["Oslo"]
-    assert len({WORD_CODES[f"id {i}"] for i in range(40_000)}) == 40_000 > 2 * len(WORD_CODES.recent)
+    assert first == 269596899196435  # saved models hold codes
+    assert (
+        len({WORD_CODES[f"id {i}"] for i in range(40_000)}) == 40_000 > 2 * len(WORD_CODES.recent)
+    )
     assert WORD_CODES["Oslo"] == first
