@@ -13,6 +13,7 @@ from river_lanol._runtime import checks
 from river_lanol._runtime.chunks import Progress
 from river_lanol._runtime.saving import Saved, public
 from river_lanol.combiners._panel import Panel
+from river_lanol.combiners._review import blank_review
 from river_lanol.combiners._roster import Allowed, Roster
 
 Priors = Mapping[Any, float] | None
@@ -136,8 +137,15 @@ class Combiner(Saved, base.Regressor):
     def _save(self) -> Any:
         with self._roster.lock:
             names = list(self._roster.slots)
-            snug = self._roster.panel.resized(awake=max(len(names), 1))
+            # A signal handler may have interrupted the seating of experts that are not yet named.
+            snug = self._roster.panel.resized(awake=max(len(names), 1), n_experts=len(names))
         return {"experts": names, "tables": snug.save()}
+
+    @classmethod
+    def _upgrade(cls, state: dict[str, Any]) -> dict[str, Any]:
+        learned = state["learned"]
+        tables = blank_review(len(learned["experts"])) | learned["tables"]
+        return state | {"learned": learned | {"tables": tables}}
 
     def _load(self, learned: Any) -> None:
         panel = type(self._roster.panel).load(learned["tables"])

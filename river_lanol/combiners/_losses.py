@@ -10,7 +10,7 @@ from river_lanol._runtime.compiling import kernel
 SQUARED, PINBALL, LOG = range(3)
 LARGEST = sys.float_info.max
 LEAST_PROBABILITY = 1e-9
-_LARGEST_ERROR = 1e150  # its square is still a float
+LARGEST_ERROR = 1e150  # its square is still a float
 
 
 class Loss(NamedTuple):
@@ -53,7 +53,7 @@ def bounded(value: float, limit: float) -> float:
 @kernel
 def judge(kind: int, level: float, forecast: float, y: float) -> tuple[float, float]:
     """Return the loss of `forecast`, and its derivative there."""
-    error = bounded(forecast - y, _LARGEST_ERROR)
+    error = bounded(forecast - y, LARGEST_ERROR)
     if kind == SQUARED:
         return 0.5 * error * error, error
     if kind == PINBALL:

@@ -14,38 +14,39 @@ from numpy.typing import NDArray
 
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.compiling import entry, kernel
-from river_lanol._runtime.tables import integer, real, scratch, size, table
+from river_lanol._runtime.tables import integer, real, scratch, table
 from river_lanol.combiners import _mixer
+from river_lanol.combiners._losses import LOG
 from river_lanol.combiners._mixer import LEDGER, PRIOR, ROUNDS, SPREAD, STANDING
-from river_lanol.combiners._running import HEAVIEST_ROW, RunningMean, track_mean
+from river_lanol.combiners._review import Review, review
+from river_lanol.combiners._running import HEAVIEST_ROW, RunningMean, forget_scale, track_mean
+from river_lanol.combiners._screen import screen
 
 NO_TARGET = math.nan  # given for y when a row holds losses instead of forecasts
 
 
-class Panel(RunningMean):
+class Panel(RunningMean, Review):
     """What the tables of all standalone combiners share."""
 
     most_experts: ClassVar[int]
     play: ClassVar[Callable[..., float]]
     play_many: ClassVar[Callable[..., None]]
 
-    awake = size()
-    n_experts = integer(at_most="awake")
     n_met = integer()  # with those that have been forgotten
     clock = integer()
     last_awake = table(np.int64, "awake", used="n_experts")
-    row = scratch(np.float64, "awake")
-    slots = scratch(np.int64, "awake")
     row_priors = scratch(np.float64, "awake")
     played = scratch(np.float64, "awake")
 
     def keep(self, slots: NDArray[np.intp]) -> None:
         """Forget all experts but these, which move to the first slots."""
         self.last_awake[: len(slots)] = self.last_awake[slots]
+        self.records[: len(slots)] = self.records[slots]
         self.n_experts = len(slots)
 
     def seat(self, n: int) -> None:
         """Give the next `n` slots to new experts."""
+        self.records[self.n_experts : self.n_experts + n] = 0.0
         self.n_experts += n
         self.n_met += n
 
@@ -55,6 +56,8 @@ class Panel(RunningMean):
             raise ValueError(f"it has room for {self.awake} experts")
         if not all(np.isfinite(each).all() for each in numbers):
             raise ValueError("it holds a number that is not finite")
+        if (self.records[: self.n_experts] < 0).any():
+            raise ValueError("its record of errors holds a negative number")
 
 
 @kernel
@@ -116,11 +119,20 @@ _open = opener(MixerPanel)
 
 
 @kernel
+def _start_anew(s: MixerPanel) -> None:
+    forget_scale(s)
+    s.mix_record = s.rounds = 0.0
+    for slot in range(s.n_experts):
+        s.ledger[slot, PRIOR] = 0.0
+
+
+@kernel
 def _round(s: MixerPanel, n: int, y: float, w: float) -> float:
     awake = strangers = 0
+    screen(s, n, y == y)
     for i in range(n):
         s.played[i] = 0.0
-        if s.row[i] == s.row[i]:
+        if s.admitted[i] == s.admitted[i]:
             slot = s.slots[i]
             if slot >= 0 and s.ledger[slot, PRIOR] > 0.0:
                 s.hand[awake] = s.ledger[slot]
@@ -148,6 +160,9 @@ def _round(s: MixerPanel, n: int, y: float, w: float) -> float:
             for i in range(awake):
                 s.ledger[s.slots[s.positions[i]]] = s.hand[i]
             s.rounds += min(w, HEAVIEST_ROW)
+        if y == y and s.mix_rate == 0.0 and s.mix_loss != LOG:  # a probability cannot be wild
+            if review(s, n, y, prediction, s.mix_loss, s.mix_level):
+                _start_anew(s)
         close_round(s, n, y, w)
     return prediction
 

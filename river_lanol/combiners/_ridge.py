@@ -13,9 +13,11 @@ from river_lanol._runtime.compiling import entry, kernel
 from river_lanol._runtime.saving import public
 from river_lanol._runtime.tables import real, scratch, table
 from river_lanol.combiners._base import Combiner, Priors
-from river_lanol.combiners._losses import LARGEST, bounded
+from river_lanol.combiners._losses import LARGEST, SQUARED, bounded
 from river_lanol.combiners._panel import Panel, close_round, is_within, take_row
-from river_lanol.combiners._running import HEAVIEST_ROW, RunningScale, track_scale
+from river_lanol.combiners._review import review
+from river_lanol.combiners._running import HEAVIEST_ROW, RunningScale, forget_scale, track_scale
+from river_lanol.combiners._screen import screen
 
 PRIOR_VARIANCE = 0.1  # of a weight, where l2 is not given
 DRIFT = 1e-4  # the most that a round adds to the prediction's variance, in squared errors
@@ -58,8 +60,9 @@ _open = opener(RidgePanel)
 def _round(s: RidgePanel, n: int, y: float, w: float) -> float:
     known, is_exact = s.n_experts, s.l2 > 0.0
     prior = centre = 0.0
+    screen(s, n, True)
     for i in range(n):
-        s.played[i] = s.row_priors[i] if s.row[i] == s.row[i] else 0.0
+        s.played[i] = s.row_priors[i] if s.admitted[i] == s.admitted[i] else 0.0
         prior += s.played[i]
     for i in range(n):
         if s.played[i] > 0.0:
@@ -79,15 +82,26 @@ def _round(s: RidgePanel, n: int, y: float, w: float) -> float:
     for i in range(n):
         slot = s.slots[i]
         s.played[i] *= on_centre
-        if s.row[i] == s.row[i] and slot >= 0:
+        if s.admitted[i] == s.admitted[i] and slot >= 0:
             s.played[i] += s.coefficients[0, 0, slot >> 2, slot & 3]
     prediction = centre + least_squares.fitted(s.coefficients, 0, 0, s.inputs, known)
     prediction = bounded(prediction, LARGEST) if prior > 0.0 else s.mean
     if w > 0.0:
         if prior > 0.0:
             _fit(s, bounded(y - prediction, _FAR), min(w, HEAVIEST_ROW))
+        if not is_exact and review(s, n, y, prediction, SQUARED, 0.5):
+            _start_anew(s)
         close_round(s, n, y, w)
     return prediction
+
+
+@kernel
+def _start_anew(s: RidgePanel) -> None:
+    forget_scale(s)
+    for slot in range(s.n_experts):
+        s.coefficients[0, 0, slot >> 2, slot & 3] = 0.0
+        for other in range(s.n_experts):
+            s.covariance[0, slot, other >> 2, other & 3] = PRIOR_VARIANCE if other == slot else 0.0
 
 
 @kernel

@@ -186,5 +186,6 @@ class Roster:
         recency[needed] = self.panel.clock + 1
         n_kept = len(needed) + max(self.panel.most_experts * 3 // 4 - len(awake), 0)
         kept = np.sort(np.argsort(-recency, kind="stable")[:n_kept])
-        self.panel.keep(kept)
-        self.slots = {names[old]: slot for slot, old in enumerate(kept)}
+        panel = self.panel.resized()  # a copy, so that a signal handler never saves half the move
+        panel.keep(kept)
+        self.panel, self.slots = panel, {names[old]: slot for slot, old in enumerate(kept)}

@@ -52,6 +52,13 @@ def track_scale(s: RunningScale, loss: float) -> float:
     return max(max(s.mix_scale, max(loss, s.mix_recurring) / CLIP), 1e-300)
 
 
+@kernel
+def forget_scale(s: RunningScale) -> None:
+    """Begin again, as before the first round."""
+    s.mix_scale = s.mix_peak = s.mix_recurring = 0.0
+    s.mix_surprises = s.mix_updates = 0
+
+
 class RunningMean(Tables):
     """The mean target, which answers when every expert sleeps."""
 

@@ -40,3 +40,15 @@ def run(model, rows):
 def rmse(predictions, rows, last=None):
     errors = predictions - [y for _, y in rows]
     return np.sqrt(np.mean(errors[-(last or 0) :] ** 2))
+
+
+# What a broken expert makes of its sound forecasts.
+FAULTS = {
+    "huge": lambda sound, rng: sound * 1e300,
+    "offset": lambda sound, rng: sound + 1e3,
+    "nan": lambda sound, rng: sound * np.nan,
+    "noise": lambda sound, rng: sound + 1e4 * rng.normal(size=len(sound)),
+    "erratic": lambda sound, rng: np.where(rng.random(len(sound)) < 0.02, -1e9, sound),
+    "diverging": lambda sound, rng: sound + (-2.0) ** np.arange(len(sound)),
+    "drifting": lambda sound, rng: sound + 1.02 ** np.arange(len(sound)),
+}
