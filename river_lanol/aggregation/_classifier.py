@@ -1,5 +1,6 @@
 """A weighted ensemble of classifiers."""
 
+import contextlib
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -8,29 +9,38 @@ import numpy as np
 from river import base
 
 from river_lanol._inputs import frames
+from river_lanol._inputs.schedule import Delay, Moment
 from river_lanol._runtime import checks
 from river_lanol._runtime.chunks import Progress
 from river_lanol._runtime.saving import public
-from river_lanol.aggregation._ensemble import Aggregated, Row
+from river_lanol.aggregation._ensemble import Aggregated, Keywords, Row, call
 from river_lanol.combiners import Combiner
 from river_lanol.combiners._convex import ConvexCombiner
 from river_lanol.combiners._running import HEAVIEST_ROW
 
 Probabilities = dict[Any, float]
-Advice = dict[tuple[int, float], Probabilities]  # by member and power
+Advice = dict[int, Probabilities]  # by member, for those awake
 
 
-def _votes(model: Any, x: Row) -> Probabilities:
-    try:
-        return model.predict_proba_one(x) or {}
-    except NotImplementedError:
-        label = model.predict_one(x)
+def _votes(model: Any, x: Row, keywords: Keywords) -> Probabilities:
+    """Return a member's probabilities, scaled so that the largest is 1, or {} if it sleeps."""
+    votes = None
+    # Not left to the exception alone, by which time a pipeline may have learned from the row.
+    if type(checks.last_step(model)).predict_proba_one is not base.Classifier.predict_proba_one:
+        with contextlib.suppress(NotImplementedError):
+            votes = call(model, "predict_proba_one", x, keywords=keywords)
+            votes = {} if checks.is_missing(votes) else votes
+    if votes is None:
+        label = call(model, "predict_one", x, keywords=keywords)
         return {} if checks.is_missing(label) else {label: 1.0}
+    if any(checks.is_missing(vote) or not 0 <= vote < math.inf for vote in votes.values()):
+        return {}
+    top = max(votes.values(), default=0.0)
+    return {label: float(vote / top) for label, vote in votes.items()} if top else {}
 
 
 def _sharpened(votes: Probabilities, power: float) -> Probabilities:
-    top = max(votes.values())
-    raised = {label: float(vote / top) ** power for label, vote in votes.items()}
+    raised = {label: vote**power for label, vote in votes.items()}
     total = math.fsum(raised.values())
     return {label: vote / total for label, vote in raised.items()}
 
@@ -103,6 +113,10 @@ class AggregatedClassifier(Aggregated, base.Classifier):
     def _multiclass(self) -> bool:
         return all(model._multiclass for model in self)
 
+    @property
+    def _n_outputs(self) -> int:
+        return max(len(self._counts), 1)
+
     def _own_copy(self, recipe: Combiner) -> Combiner:
         from river.optim import losses
 
@@ -121,22 +135,20 @@ class AggregatedClassifier(Aggregated, base.Classifier):
             by_member[i] = by_member.get(i, 0.0) + weight
         return by_member
 
-    def _ask(self, x: Row) -> Advice:
-        advice = {}
-        for i, model in enumerate(self):
-            votes = _votes(model, x)
-            if all(v is not None and 0 <= v < math.inf for v in votes.values()):
-                if any(votes.values()):
-                    advice.update({(i, power): _sharpened(votes, power) for power in self.powers})
-        return advice
+    def _ask(self, x: Row, keywords: Keywords) -> Advice:
+        return {i: votes for i, model in enumerate(self) if (votes := _votes(model, x, keywords))}
 
-    def _shares(self, advice: Advice) -> dict[Any, float]:
-        return self._mix._explain(dict.fromkeys(advice, 0.0))[1]
+    def _experts(self, advice: Advice) -> dict[tuple[int, float], Probabilities]:
+        return {(i, power): _sharpened(advice[i], power) for i in advice for power in self.powers}
+
+    def _forecasts(self, advice: Advice, label: Any) -> dict[tuple[int, float], float]:
+        return {name: votes.get(label, 0.0) for name, votes in self._experts(advice).items()}
 
     def _blend(self, advice: Advice) -> Probabilities:
         mix = dict.fromkeys(self._counts, 0.0) if advice else dict(self._counts)
-        for name, share in self._shares(advice).items():
-            for label, probability in advice[name].items():
+        experts = self._experts(advice)
+        for name, share in self._mix._explain(dict.fromkeys(experts, 0.0))[1].items():
+            for label, probability in experts[name].items():
                 mix[label] = mix.get(label, 0.0) + share * probability
         if not self._multiclass and len(mix) < 2 and set(mix) <= {False, True}:
             for label in False, True:
@@ -144,28 +156,37 @@ class AggregatedClassifier(Aggregated, base.Classifier):
         total = math.fsum(mix.values())
         return {label: mass / total for label, mass in mix.items()}
 
-    def _judge(self, advice: Advice, y: Any, w: float) -> None:
-        self._mix.learn_one({name: votes.get(y, 0.0) for name, votes in advice.items()}, 1.0, w)
+    def _judge(self, said: Advice, y: Any, w: float) -> None:
+        self._mix.learn_one(self._forecasts(said, y), 1.0, w)
+
+    def _count(self, y: Any, w: float, is_judged: bool) -> None:
         self._counts[y] = self._counts.get(y, 0.0) + min(w, HEAVIEST_ROW)
 
-    def learn_one(self, x: Row, y: Any, w: float = 1.0) -> None:
-        """Weigh the members by their predictions for `x`, and then let them learn the row."""
-        self._learn_row(x, checks.read_label(y), w)
+    @staticmethod
+    def _distance(y: Any, other: Any) -> float:
+        return float(y != other)
+
+    def learn_one(self, x: Row, y: Any, w: float = 1.0, **kwargs: Any) -> None:
+        """Weigh the members by what they predicted for `x`, and then let them learn the row.
+
+        Other keywords, such as `t`, go to the members that take them.
+        """
+        self._learn_row(x, checks.read_label(y), w, kwargs)
 
     def predict_proba_one(self, x: Row, **kwargs: Any) -> Probabilities:
         """Return the mix of the members' probabilities, with every class seen."""
-        with self._lock:
-            return self._blend(self._ask(x))
+        probabilities: Probabilities = self._answer(x, kwargs)
+        return probabilities
 
     def debug_one(self, x: Row, decimals: int = 5) -> str:
         """Return a table of each member's part in the probability of the predicted class."""
         with self._lock:
-            advice = self._ask(x)
+            advice = self._ask(x, {})
             mix = self._blend(advice)
             label = _likeliest(mix)
             if not advice:
                 return f"Every member is asleep. The class frequencies are {mix}."
-            forecasts = {name: votes.get(label, 0.0) for name, votes in advice.items()}
+            forecasts = self._forecasts(advice, label)
             everyone = {(i, power): None for i in range(len(self)) for power in self.powers}
             table = self._mix._tabulate(
                 everyone | forecasts, decimals, lambda name: f"{self._label(name[0])} ^{name[1]}"
@@ -173,10 +194,11 @@ class AggregatedClassifier(Aggregated, base.Classifier):
         return f"Probability of {label!r}\n{table}"
 
     def _learn_frame(
-        self, X: Any, y: Any, w: Any, progress: Progress
+        self, X: Any, y: Any, w: Any, progress: Progress, timing: tuple[Delay, Moment] | None
     ) -> tuple[list[Probabilities], frames.Frame]:
         frame = frames.read_frame(X)
-        return self._learn_rows(frame, frames.read_labels(y, len(frame)), w, progress), frame
+        labels = frames.read_labels(y, len(frame))
+        return self._learn_rows(frame, labels, w, progress, timing), frame
 
     def _write_probabilities(self, rows: list[Probabilities], like: frames.Frame) -> Any:
         with self._lock:
@@ -185,21 +207,35 @@ class AggregatedClassifier(Aggregated, base.Classifier):
         return frames.write_probabilities(values.reshape(len(rows), len(classes)), classes, like)
 
     def learn_many(self, X: Any, y: Any, w: Any = None, *, progress: Progress = None) -> None:
-        """Learn from a frame row by row. A null reaches the members as an absent feature."""
-        self._learn_frame(X, y, w, progress)
+        """Learn from a frame as `learn_one` would, row by row. A null is passed on as None."""
+        self._learn_frame(X, y, w, progress, None)
 
     def predict_learn_many(
-        self, X: Any, y: Any, w: Any = None, *, progress: Progress = None
+        self,
+        X: Any,
+        y: Any,
+        w: Any = None,
+        *,
+        delay: Delay = None,
+        moment: Moment = None,
+        progress: Progress = None,
     ) -> Any:
-        """Do as `learn_many`, and return each row's predicted label from before its own."""
-        rows, frame = self._learn_frame(X, y, w, progress)
+        """Predict and learn each row as `progressive_val_score` would, and return the labels."""
+        rows, frame = self._learn_frame(X, y, w, progress, (delay, moment))
         return frames.write_labels([_likeliest(row) for row in rows], frame)
 
     def predict_proba_learn_many(
-        self, X: Any, y: Any, w: Any = None, *, progress: Progress = None
+        self,
+        X: Any,
+        y: Any,
+        w: Any = None,
+        *,
+        delay: Delay = None,
+        moment: Moment = None,
+        progress: Progress = None,
     ) -> Any:
-        """Do as `learn_many`, and return each row's probabilities from before its label."""
-        return self._write_probabilities(*self._learn_frame(X, y, w, progress))
+        """Do as `predict_learn_many`, but return the probabilities."""
+        return self._write_probabilities(*self._learn_frame(X, y, w, progress, (delay, moment)))
 
     def predict_many(self, X: Any) -> Any:
         """Return the likeliest label for each row of a frame."""

@@ -1,24 +1,50 @@
 """A weighted ensemble of regressors."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 import numpy as np
 from river import base
 
 from river_lanol._inputs import frames
+from river_lanol._inputs.schedule import Delay, Moment
+from river_lanol._runtime import checks
 from river_lanol._runtime.chunks import Progress
 from river_lanol._runtime.saving import public
-from river_lanol.aggregation._ensemble import Aggregated, Row
+from river_lanol.aggregation._ensemble import Aggregated, Keywords, Row, call
+from river_lanol.aggregation._intervals import RecentErrors
+from river_lanol.aggregation._members import read_forecast
 from river_lanol.combiners import Combiner
+
+if TYPE_CHECKING:
+    from river.conf import Interval
+
+Advice = dict[int, float | None]
+
+
+class Answer(NamedTuple):
+    prediction: float
+    lower: float
+    upper: float
+
+
+def _write(answers: list[Answer], like: frames.Frame, with_interval: bool) -> Any:
+    table = np.array(answers, dtype=np.float64).reshape(-1, len(Answer._fields))
+    if with_interval:
+        return frames.write_probabilities(table, Answer._fields, like)
+    return frames.write_numbers(table[:, 0], like)
 
 
 @public("river_lanol")
 class AggregatedRegressor(Aggregated, base.Regressor):
     """A mix of River regressors, weighted by how well each has predicted.
 
-    A member that predicts None, NaN or infinity sleeps for that row. If all do, the prediction is
-    the running mean of the target.
+    Members are judged on what they said when a row was predicted, however late its label comes.
+    One that predicts None, NaN or infinity sleeps for that row. If all do, the prediction is the
+    running mean of the target. While no target has been negative, neither is any answer.
 
     Parameters
     ----------
@@ -27,6 +53,8 @@ class AggregatedRegressor(Aggregated, base.Regressor):
     combiner
         The rule that weighs them, `combiners.MLPoly()` by default. It serves as a recipe, and is
         not itself trained. Its `priors` name members by position.
+    confidence_level
+        The share of targets that an interval should hold. `mutate` can change it.
 
     Examples
     --------
@@ -46,7 +74,16 @@ class AggregatedRegressor(Aggregated, base.Regressor):
 
     _member_kind = base.Regressor
 
-    def __init__(self, models: Iterable[base.Regressor], combiner: Combiner | None = None) -> None:
+    def __init__(
+        self,
+        models: Iterable[base.Regressor],
+        combiner: Combiner | None = None,
+        confidence_level: float = 0.95,
+    ) -> None:
+        checks.check_number("confidence_level", confidence_level, 0.0, 1.0)
+        self.confidence_level = confidence_level
+        self._errors = RecentErrors()
+        self._lowest = math.inf  # target
         super().__init__(models, combiner)
 
     @classmethod
@@ -61,45 +98,110 @@ class AggregatedRegressor(Aggregated, base.Regressor):
         """The weight of each member that has been awake, by position."""
         return dict(sorted(self._mix.weights.items()))
 
-    def _ask(self, x: Row) -> dict[int, Any]:
-        # One member that diverges must not stop the others.
-        forecasts = enumerate(model.predict_one(x) for model in self)
-        return {i: None if forecast in (np.inf, -np.inf) else forecast for i, forecast in forecasts}
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        return {"confidence_level"}
 
-    def _blend(self, advice: dict[int, Any]) -> float:
-        return self._mix.predict_one(advice)
+    def _ask(self, x: Row, keywords: Keywords) -> Advice:
+        forecasts = (call(model, "predict_one", x, keywords=keywords) for model in self)
+        return {i: read_forecast(i, forecast) for i, forecast in enumerate(forecasts)}
 
-    def _judge(self, advice: dict[int, Any], y: float, w: float) -> None:
+    def _blend(self, advice: Advice) -> Answer:
+        floor = 0.0 if 0 <= self._lowest < math.inf else -math.inf
+        prediction = max(self._mix.predict_one(advice), floor)
+        below, above = self._errors.margins(self.confidence_level)
+        return Answer(prediction, max(prediction + below, floor), prediction + above)
+
+    def _consult(self, x: Row, keywords: Keywords) -> tuple[Answer, tuple[Advice, float]]:
+        answer, advice = super()._consult(x, keywords)
+        return answer, (advice, answer.prediction)
+
+    def _judge(self, said: tuple[Advice, float], y: float, w: float) -> None:
+        advice, prediction = said
         self._mix.learn_one(advice, y, w)
+        self._errors.add(y - prediction)
 
-    def learn_one(self, x: Row, y: Any, w: float = 1.0) -> None:
-        """Weigh the members by their predictions for `x`, and then let them learn the row."""
-        self._learn_row(x, self._mix._read_target(y), w)
+    def _count(self, y: float, w: float, is_judged: bool) -> None:
+        self._lowest = min(self._lowest, y)
+        if not is_judged:
+            self._mix.learn_one({}, y, w)  # for its running mean and range of the target
 
-    def predict_one(self, x: Row) -> float:
-        """Return the mix of the members' predictions."""
-        with self._lock:
-            return self._blend(self._ask(x))
+    @staticmethod
+    def _distance(y: float, other: float) -> float:
+        return abs(y - other)
+
+    def learn_one(self, x: Row, y: Any, w: float = 1.0, **kwargs: Any) -> None:
+        """Weigh the members by what they predicted for `x`, and then let them learn the row.
+
+        Other keywords, such as `t`, go to the members that take them.
+        """
+        self._learn_row(x, self._mix._read_target(y), w, kwargs)
+
+    @overload
+    def predict_one(
+        self, x: Row, with_interval: Literal[False] = False, **kwargs: Any
+    ) -> float: ...
+
+    @overload
+    def predict_one(self, x: Row, with_interval: Literal[True], **kwargs: Any) -> Interval: ...
+
+    def predict_one(self, x: Row, with_interval: bool = False, **kwargs: Any) -> float | Interval:
+        """Return the mix of the members' predictions, or an interval for the target."""
+        answer: Answer = self._answer(x, kwargs)
+        if not with_interval:
+            return answer.prediction
+        from river.conf import Interval  # importing it loads much of SciPy
+
+        return Interval(answer.lower, answer.upper)
 
     def debug_one(self, x: Row, decimals: int = 5) -> str:
         """Return a table of each member's forecast, weight and part in the prediction."""
         with self._lock:
-            return self._mix._tabulate(self._ask(x), decimals, self._label)
+            advice = self._ask(x, {})
+            table = self._mix._tabulate(advice, decimals, self._label)
+            if self._blend(advice).prediction > self._mix.predict_one(advice):
+                table += "\nThe answer is 0, since no target has been negative."
+        return table
+
+    def _read_targets(self, y: Any, n_rows: int) -> list[float]:
+        return frames.read_each(self._mix._read_target, frames.read_targets(y, n_rows).tolist())
 
     def learn_many(self, X: Any, y: Any, w: Any = None, *, progress: Progress = None) -> None:
-        """Learn from a frame row by row. A null reaches the members as an absent feature."""
-        self.predict_learn_many(X, y, w, progress=progress)
+        """Learn from a frame as `learn_one` would, row by row. A null is passed on as None."""
+        frame = frames.read_frame(X)
+        self._learn_rows(frame, self._read_targets(y, len(frame)), w, progress)
 
     def predict_learn_many(
-        self, X: Any, y: Any, w: Any = None, *, progress: Progress = None
+        self,
+        X: Any,
+        y: Any,
+        w: Any = None,
+        *,
+        delay: Delay = None,
+        moment: Moment = None,
+        with_interval: bool = False,
+        progress: Progress = None,
     ) -> Any:
-        """Do as `learn_many`, and return each row's prediction from before its target."""
+        """Predict and learn each row as `progressive_val_score` would, and return the answers."""
         frame = frames.read_frame(X)
-        targets = frames.read_targets(y, len(frame)).tolist()
-        targets = frames.read_each(self._mix._read_target, targets)
-        return frames.write_numbers(np.array(self._learn_rows(frame, targets, w, progress)), frame)
+        targets = self._read_targets(y, len(frame))
+        answers = self._learn_rows(frame, targets, w, progress, (delay, moment))
+        return _write(answers, frame, with_interval)
 
-    def predict_many(self, X: Any) -> Any:
-        """Return the prediction for each row of a frame."""
+    def predict_many(self, X: Any, with_interval: bool = False) -> Any:
+        """Return a series of predictions, or a frame of `prediction`, `lower` and `upper`."""
         frame = frames.read_frame(X)
-        return frames.write_numbers(np.array(self._predict_rows(frame)), frame)
+        return _write(self._predict_rows(frame), frame, with_interval)
+
+    def _save(self) -> Any:
+        return super()._save() | {"errors": list(self._errors.arrived), "lowest": self._lowest}
+
+    @classmethod
+    def _upgrade(cls, state: dict[str, Any]) -> dict[str, Any]:
+        state = super()._upgrade(state)
+        # The targets' signs were not recorded, so any may have been negative.
+        return state | {"learned": state["learned"] | {"errors": [], "lowest": -math.inf}}
+
+    def _load(self, learned: Any) -> None:
+        super()._load(learned)
+        self._errors, self._lowest = RecentErrors(learned["errors"]), float(learned["lowest"])

@@ -11,7 +11,8 @@ from river_lanol._inputs import frames
 from river_lanol._inputs.frames import Floats
 from river_lanol._runtime import checks
 from river_lanol._runtime.chunks import Progress
-from river_lanol._runtime.saving import Saved, public
+from river_lanol._runtime.mutating import Mutable
+from river_lanol._runtime.saving import public
 from river_lanol.combiners._panel import Panel
 from river_lanol.combiners._review import blank_review
 from river_lanol.combiners._roster import Allowed, Roster
@@ -21,7 +22,7 @@ PROBABILITIES = Allowed(low=0.0, high=1.0, advice="must be a probability under t
 
 
 @public("river_lanol.combiners")
-class Combiner(Saved, base.Regressor):
+class Combiner(Mutable, base.Regressor):
     """A regressor whose `x` is `{expert: forecast}`.
 
     An expert sleeps while it is absent or gives None or NaN, and may join at any time. If all

@@ -1,6 +1,6 @@
 """The combiners that a `Mixer` runs: their weights are positive and sum to 1."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -55,6 +55,22 @@ class ConvexCombiner(Combiner):
             "mix_rate": self._rate * loss.factor,
             "mix_share": float(self._share),
         }
+
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        return {"eta", "loss_range", "share", "gradient"} & self._arguments().keys()
+
+    def _adopt(self, twin: Self) -> None:
+        if twin._is_exact != self._is_exact:
+            raise ValueError(
+                f"{self} cannot change between a given scale and a learned one, since its weights "
+                "are counted in that scale. Use clone() for an untrained combiner."
+            )
+        with self._roster.lock:
+            super()._adopt(twin)
+            self._rate, self._share, self._loss_limit = twin._rate, twin._share, twin._loss_limit
+            for name in "loss_rate", "mix_rate", "mix_share", "mix_gradient":
+                setattr(self._roster.panel, name, getattr(twin._roster.panel, name))
 
     def _path_scalars(self, classifying: bool) -> dict[str, float]:
         if self.priors:

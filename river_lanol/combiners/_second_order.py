@@ -91,8 +91,9 @@ class BOA(ConvexCombiner):
     """Bernstein online aggregation: exponential weights that penalise erratic experts.
 
     With r the weighted mean loss less the expert's own, an expert weighs η exp(η Σ(r − η_s r²)).
-    Its rate is η = 1 / √(1 + 2.2 Σr²), this round's r included. That keeps ηr small by itself, and
-    replaces the reference's estimate of the range of the losses.
+    Its rate is η = 1 / √(1 + 2.2 Σr²), this round's r included. That rate is not the paper's but
+    that of the R package opera, with 1 added under the root. It keeps ηr small by itself, and so
+    replaces the paper's estimate of the range of the losses.
 
     Parameters
     ----------
@@ -120,6 +121,7 @@ class BOA(ConvexCombiner):
     References
     ----------
     [^1]: Wintenberger (2017). Optimal Learning with Bernstein Online Aggregation.
+    [^2]: opera: Online Prediction by Expert Aggregation. https://github.com/Dralliag/opera
     """
 
     _rule = _mixer.BOA

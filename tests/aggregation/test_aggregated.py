@@ -1,43 +1,18 @@
 import copy
 import pickle
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
-from river import base, checks, datasets, linear_model, naive_bayes, preprocessing, tree
+from river import checks, compose, datasets, linear_model, naive_bayes, preprocessing, stats, tree
 
 from river_lanol import AggregatedClassifier, AggregatedRegressor, combiners
-from tests.combiners.cases import noisy, run
-
-
-class Reads(base.Regressor):
-    """Predicts one of the features, and notes the weights that it is given."""
-
-    def __init__(self, key):
-        self.key, self.seen = key, []
-
-    def learn_one(self, x, y, w=1.0):
-        self.seen.append(w)
-
-    def predict_one(self, x):
-        return x.get(self.key)
-
-
-class Says(base.Classifier):
-    """Gives one of the features as its probabilities, and takes no weights."""
-
-    _multiclass = True
-
-    def __init__(self, key):
-        self.key = key
-
-    def learn_one(self, x, y):
-        pass
-
-    def predict_proba_one(self, x):
-        return x.get(self.key, {})
+from tests.aggregation.members import Reads, Says
+from tests.combiners.cases import noisy, rmse, run
 
 
 def example(kind):
@@ -148,6 +123,7 @@ def test_a_clone_starts_anew_and_a_copy_resumes(kind):
     first = run(model, rows[:60])
     assert np.array_equal(run(model.clone(), rows[:60]), first)
     twins = pickle.loads(pickle.dumps(model)), copy.deepcopy(model), model.clone({}, True)
+    twins += model.copy(), copy.copy(model)
     expected = run(model, rows[60:])
     for twin in twins:
         assert np.array_equal(run(twin, rows[60:]), expected)
@@ -165,7 +141,8 @@ def test_batches_equal_the_row_loop(kind, library):
 
 
 def test_a_back_test_gives_a_column_for_each_class():
-    model = AggregatedClassifier([naive_bayes.GaussianNB()])
+    imputer = preprocessing.StatImputer(("a", 2.0))
+    model = AggregatedClassifier([imputer | naive_bayes.GaussianNB()])
     X = pd.DataFrame({"a": [1.0, None, 3.0]}, index=[4, 5, 6])
     table = model.predict_proba_learn_many(X, ["x", "y", "z"])
     assert (list(table.columns), list(table.index)) == (["x", "y", "z"], [4, 5, 6])
@@ -177,7 +154,8 @@ def test_threads_may_predict_and_save_while_one_learns(kind):
     model, rows = example(kind)
     expected = run(model.clone(), rows)
     with ThreadPoolExecutor(2) as pool:
-        copies = pool.map(lambda row: (model.predict_one(row[0]), pickle.dumps(model)), rows)
+        others = [x | {"never learned": 1e6} for x, _ in rows]
+        copies = pool.map(lambda x: (model.predict_one(x), pickle.dumps(model)), others)
         assert np.array_equal(run(model, rows), expected)
         assert len(list(copies)) == len(rows)
 
@@ -188,3 +166,122 @@ def test_debug_one_names_the_members():
     assert lines[0] == "Probability of 'x'"
     assert lines[2].split() == ["0:", "Says", "^1", "0.75", "1.00", "0.75"]
     assert lines[3].split() == ["1:", "Says", "^1", "asleep"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("combiner", [None, combiners.FixedShare(), combiners.Ridge()])
+def test_an_unscaled_linear_member_does_no_harm(seed, combiner):
+    rng = np.random.default_rng(seed)
+    rows = [({"area": a}, 30 * a + rng.normal(0, 100)) for a in rng.uniform(20, 120, 400).tolist()]
+    sound = preprocessing.StandardScaler() | linear_model.LinearRegression(intercept_lr=0.1)
+    model = AggregatedRegressor([sound.clone(), linear_model.LinearRegression()], combiner)
+    assert rmse(run(model, rows), rows, last=380) < 1.1 * rmse(run(sound, rows), rows, last=380)
+
+
+def test_a_member_that_overflows_or_gives_na_sleeps():
+    class Overflows(Reads):
+        def learn_one(self, x, y):
+            self.predict_one(x)
+
+        def predict_one(self, x):
+            return 10.0**400
+
+    model = AggregatedRegressor([Overflows("a"), Reads("a"), Reads("b")])
+    assert run(model, [({"a": pd.NA, "b": 2.0}, 2.0)] * 2).tolist() == [2, 2]
+    model = AggregatedClassifier([Says("a"), Says("b"), Says("c")])
+    assert model.predict_proba_one({"a": {1: pd.NA}, "b": pd.NA, "c": {2: 1.0}}) == {2: 1.0}
+
+
+@pytest.mark.parametrize("start", [0, 500])
+def test_a_classifier_that_turns_to_nonsense_is_dropped(start):
+    rng, rows = np.random.default_rng(0), []
+    for t, p in enumerate(rng.random(1500).tolist()):
+        wild = p if t < start else float(rng.random() < 0.5)
+        rows.append(({"a": {1: p, 0: 1 - p}, "b": {1: wild, 0: 1 - wild}}, int(rng.random() < p)))
+
+    def log_loss(keys):
+        model, losses = AggregatedClassifier([Says(key) for key in keys]), []
+        for x, y in rows:
+            losses.append(-np.log(model.predict_proba_one(x)[y] + 1e-9))
+            model.learn_one(x, y)
+        return np.mean(losses[start:])
+
+    assert log_loss("ab") < 1.1 * log_loss("a")
+
+
+def test_answers_are_not_negative_until_a_target_is():
+    model = AggregatedRegressor([Reads("a")])
+    run(model, [({"a": 5.0}, 0.0), ({"a": 0.0}, 3.0)])
+    interval = model.predict_one({"a": -2.0}, with_interval=True)
+    assert (model.predict_one({"a": -2.0}), interval.lower, interval.upper) == (0, 0, 3)
+    assert "is 0" in model.debug_one({"a": -2.0})
+    model.learn_one({"a": 0.0}, -1.0)
+    assert model.predict_one({"a": -2.0}) == -2
+
+
+def test_keywords_reach_the_members_that_take_them():
+    class Timed(Reads):
+        def learn_one(self, x, y, t):
+            self.seen.append(t)
+
+        def predict_one(self, x, t):
+            return t
+
+    alone, piped = Timed("a"), Timed("a")
+    ensemble = AggregatedRegressor([alone, compose.Select("a") | Reads("a"), Reads("a")])
+    ensemble.learn_one({"a": 1.0}, 1.0, t=7.0)
+    assert ensemble.predict_one({"a": None}, t=8.0) == 8.0
+    (compose.Select("a") | AggregatedRegressor([piped])).learn_one({"a": 1.0}, 1.0, t=9.0)
+    assert (alone.seen, piped.seen) == ([7], [9])
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_null_reaches_the_members_as_none(library):
+    member = preprocessing.StatImputer(("a", stats.Mean())) | Reads("a")
+    model, X = AggregatedRegressor([member]), library({"a": [1.0, 3.0, None]})
+    model.learn_many(X, [1, 3, 2])
+    assert np.asarray(model.predict_many(X)).tolist() == [1, 3, 2]
+
+
+@both
+def test_no_row_counts_twice_when_scalers_learn_during_predict(kind):
+    model, rows = example(kind)
+    with compose.learn_during_predict():
+        run(model, rows)
+        model.learn_one(*rows[0])
+    assert set(model[0]["StandardScaler"].counts.values()) == {len(rows)}
+
+
+def test_the_confidence_level_can_change_and_nothing_else():
+    model, rows = example(AggregatedRegressor)
+    run(model, rows)
+    wide = model.predict_one(rows[0][0], with_interval=True)
+    twin = model.clone({"confidence_level": 0.5}, include_attributes=True)
+    model.mutate({"confidence_level": 0.5})
+    narrow = model.predict_one(rows[0][0], with_interval=True)
+    assert narrow == twin.predict_one(rows[0][0], with_interval=True)
+    assert narrow.width < wide.width
+    with pytest.raises(ValueError, match="confidence_level"):
+        model.mutate({"confidence_level": 2})
+    with pytest.raises(ValueError, match="'combiner' is not a mutable"):
+        model.clone({"combiner": combiners.BOA()}, include_attributes=True)
+    assert model.confidence_level == 0.5
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGUSR1"), reason="needs POSIX signals")
+def test_a_signal_handler_can_save_the_model_in_the_middle_of_a_row():
+    saved = []
+    member = compose.FuncTransformer(signal_self) | Reads("a")
+    model = AggregatedRegressor([member])
+    previous = signal.signal(signal.SIGUSR1, lambda *_: saved.append(pickle.dumps(model)))
+    try:
+        with model._mix._roster.lock:
+            model.learn_one({"a": 1.0}, 4.0)
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+    assert pickle.loads(saved[-1]).weights == {0: 1.0}
+
+
+def signal_self(x):
+    signal.raise_signal(signal.SIGUSR1)
+    return x

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from river.optim import losses
 
 from river_lanol import combiners
-from tests.combiners.cases import default, every_convex_rule, exact
+from tests.combiners.cases import default, every_convex_rule, exact, noisy, run
 from tests.naive import combiners as naive
 
 LOSSES = {
@@ -115,3 +115,32 @@ def test_a_weight_of_two_is_two_rows_for_hedge():
         twice.learn_one(x, y)
         twice.learn_one(x, y)
     assert once.weights == pytest.approx(twice.weights)
+
+
+@pytest.mark.parametrize(
+    "name, old, new",
+    [
+        ("FixedShare", {"eta": 1.0}, {"eta": 0.01, "share": 0.2}),
+        ("MLPoly", {"loss_range": 1.0}, {"loss_range": 50.0, "gradient": True}),
+    ],
+)
+def test_a_changed_argument_is_the_one_in_use(name, old, new):
+    model, rows = default(name, **old), noisy(50)
+    twin = model.clone(new, include_attributes=True)
+    model.mutate(new)
+    expected = run(default(name, **new), rows)
+    assert np.array_equal(run(model, rows), expected)
+    assert np.array_equal(run(twin, rows), expected)
+    weights = model.weights
+    model.mutate(old)
+    assert model.weights == weights
+
+
+@pytest.mark.parametrize("new", [{"priors": {"a": 2}}, {"eta": 1.0}, {"share": 2}])
+def test_a_change_that_cannot_be_honoured_is_refused(new):
+    run(model := default("FixedShare"), noisy(5))
+    with pytest.raises(ValueError, match=r"mutable|scale|share"):
+        model.clone(new, include_attributes=True)
+    with pytest.raises(ValueError, match=r"mutable|scale|share"):
+        model.mutate(new)
+    assert repr(model) == repr(default("FixedShare"))
