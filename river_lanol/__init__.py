@@ -32,10 +32,11 @@ __all__ = [
 if TYPE_CHECKING:
     from river_lanol import plot as plot
     from river_lanol import spark as spark
+    from river_lanol import time_series as time_series
 else:
 
     def __getattr__(name):
-        # These need extras and are slow to import, so they load on first use.
-        if name in ("plot", "spark"):
+        # These need extras or are slow to import, so they load on first use.
+        if name in ("plot", "spark", "time_series"):
             return importlib.import_module(f"{__name__}.{name}")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
