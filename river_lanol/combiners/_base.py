@@ -26,7 +26,8 @@ class Combiner(Mutable, base.Regressor):
     """A regressor whose `x` is `{expert: forecast}`.
 
     An expert sleeps while it is absent or gives None or NaN, and may join at any time. If all
-    sleep, the prediction is the running mean of the target.
+    sleep, the prediction is the running mean of the target. Unless the scale is given, an expert
+    that is far worse than another is left out for as long as that lasts.
     """
 
     _rate = 0.0  # what the rule multiplies losses by; 0 where that is learned

@@ -71,8 +71,8 @@ class FixedShare(Hedge):
     """Exponential weights that can follow a change of leader.
 
     After `Hedge`'s step, a share of the awake experts' total weight is spread over them again in
-    proportion to their priors. So none is ever written off, and an expert that is always far out
-    keeps some pull on the mix: `MLPoly` and `BOA` suit that case better.
+    proportion to their priors. So none is ever written off, and if `eta` is given, an expert that
+    is always far out keeps some pull on the mix.
 
     Parameters
     ----------
