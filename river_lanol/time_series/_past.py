@@ -44,7 +44,8 @@ class Past:
         memory = max(_LEAST_MEMORY, 2 * _SEASONS * self.period)
         if (surplus := len(self.ys) - memory) > memory // 8:
             self.first += surplus
-            for values in self.ys, self.xs, *self.levels, *self.profiles:
+            del self.xs[:surplus]
+            for values in self.ys, *self.levels, *self.profiles:
                 del values[:surplus]
 
     def describe(self, origin: int, step: int, x: Row) -> tuple[Row, float]:
