@@ -3,11 +3,11 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from river_lanol import analysis, combiners, experts, presets, radii
-from river_lanol._forest.estimators import NetForestClassifier, NetForestRegressor
-from river_lanol._learner.estimators import LocallyAdaptiveClassifier, LocallyAdaptiveRegressor
-from river_lanol._net.transformer import HierarchicalNet
+from river_lanol import analysis, combiners, experts, members, presets, radii
+from river_lanol._learners.forest import NetForestClassifier, NetForestRegressor
+from river_lanol._learners.single import LocallyAdaptiveClassifier, LocallyAdaptiveRegressor
 from river_lanol._runtime.files import load, save
+from river_lanol._transformer import HierarchicalNet
 from river_lanol.aggregation import AggregatedClassifier, AggregatedRegressor
 
 __version__ = "0.2.0"
@@ -24,6 +24,7 @@ __all__ = [
     "combiners",
     "experts",
     "load",
+    "members",
     "presets",
     "radii",
     "save",

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 from river_lanol import combiners, experts, radii
 from river_lanol._ensemble.arguments import DEFAULT_SIZE
-from river_lanol._learner.estimators import LocallyAdaptiveClassifier, LocallyAdaptiveRegressor
-from river_lanol._net.transformer import HierarchicalNet
+from river_lanol._learners.single import LocallyAdaptiveClassifier, LocallyAdaptiveRegressor
+from river_lanol._transformer import HierarchicalNet
 
 __all__ = ["local_dimension", "local_lipschitz", "local_loss"]
 

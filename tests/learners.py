@@ -8,6 +8,7 @@ import pytest
 from river import base, linear_model, naive_bayes, preprocessing
 
 import river_lanol as lanol
+from river_lanol._explain.balls import nets_of
 from river_lanol._runtime.checks import last_step
 
 REGRESSORS = {
@@ -118,13 +119,27 @@ def error(model, rows, last=None):
 
 
 def state(model):
-    """Return all that a compiled model has learned, in a form that compares bit for bit."""
+    """Return all that a compiled model has learned, in a form that compares bit for bit.
+
+    The ledger is left out: it holds predictions, which teach nothing by being there.
+    """
+    assert model._engine
     learned = model.__getstate__()["learned"]
-    tables = {name: np.asarray(value).tobytes() for name, value in learned["tables"].items()}
-    return tables | {name: list(learned[name]) for name in ("features", "slots", "classes")}
+    fields = {
+        (name, field): np.asarray(value).tobytes()
+        for name, part in learned["parts"].items()
+        for field, value in (part["params"] | part["arrays"]).items()
+        if name != "ledger"
+    }
+    return fields | {name: list(learned[name]) for name in ("features", "slots", "classes")}
+
+
+def balls(model):
+    """Return the tables of the model's nets."""
+    (tables,) = nets_of(model._engine)
+    return tables
 
 
 def is_full(model):
     """Say whether the model has had to recycle balls."""
-    tables = model._engine.tables
-    return tables.n_balls == tables.balls < tables.balls_opened
+    return balls(model).n_balls == balls(model).balls < balls(model).balls_opened

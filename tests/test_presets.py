@@ -42,7 +42,7 @@ def assert_follows_oracle(name, args, rows):
         assert abs(predicted - oracle.predict(x)) < 1e-9, f"round {t}"
         model.learn_one(x, y)
         oracle.learn(x, y)
-    assert model._engine.tables.n_balls == len(oracle.balls)
+    assert model.n_balls == len(oracle.balls)
 
 
 def stream(draw, n):
@@ -57,7 +57,7 @@ def test_the_worked_case():
     expected = [0.5, 1, 0.5, 0.5, 0.583333333, 0.5, 0.709056640, 1, 0.550130208]
     given = answers(model, [({"x": x}, y) for x, y in zip(xs, ys)])
     assert given == pytest.approx(expected, abs=1e-9)
-    assert model._engine.tables.n_balls == 7
+    assert model.n_balls == 7
 
 
 @each_preset

@@ -11,7 +11,6 @@ from statistics import geometric_mean
 import numpy as np
 import peers
 import streams
-
 from river_lanol._forest import members as m
 from river_lanol._forest import pool
 

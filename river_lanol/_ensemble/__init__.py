@@ -1,1 +1,1 @@
-"""The Python side of every learner: from River's calls to kernels, within a memory cap."""
+"""What runs every learner: the driver, the ledger, quantiles, sizes and River's interfaces."""

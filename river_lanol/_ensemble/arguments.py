@@ -23,9 +23,3 @@ def read_nominal(names: Any) -> list[Hashable] | None:
     if not all(isinstance(name, Hashable) for name in names):
         raise TypeError(f"nominal_attributes must hold hashable names, not {shown(names)}.")
     return sorted(names, key=repr) if isinstance(names, set | frozenset) else list(names)
-
-
-def miss_rate(confidence_level: float) -> float:
-    """Return how often an interval should miss on each side."""
-    check_number("confidence_level", confidence_level, 0.0, 1.0)
-    return (1.0 - confidence_level) / 2.0

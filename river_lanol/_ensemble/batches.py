@@ -1,143 +1,193 @@
-"""Frames through the same kernel as single rows, with the same results."""
-
-from __future__ import annotations
+"""Frames through the same driver as single rows, with the same results."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numba
 import numpy as np
 
+from river_lanol._ensemble import assembly
+from river_lanol._ensemble.engine import Engine
 from river_lanol._inputs import frames
 from river_lanol._inputs.batch import Batch
+from river_lanol._inputs.entries import Indices
 from river_lanol._inputs.frames import Floats
-from river_lanol._inputs.rows import LEARN, PREDICT, Rows
+from river_lanol._inputs.rows import ASK, LEARN, NOTE, OPEN, PREDICT, QUANTILES, Rows
 from river_lanol._runtime.chunks import Progress, learn_in_chunks
 
-if TYPE_CHECKING:
-    from river_lanol._ensemble.engine import Engine
-
+Answers = tuple[Floats, list[Any]]  # each row's, and the classes
 _MOST_ROWS = 2048  # in one kernel call, which Ctrl-C and other threads must wait for
-_MOST_VALUES = 2**16
-_ROWS_PER_THREAD = 128
+_MOST_HOSTED_ROWS = 64
+_MOST_VALUES = 2**17
+_ROWS_PER_THREAD = 512
 
 
-def _new_rows(batch: Batch, n_answers: int, height: int) -> Rows:
-    width = batch.widest
-    height = max(min(height, _MOST_ROWS, _MOST_VALUES // max(width, n_answers, 1)), 1)
-    return Rows(height=height, n_entries=height * width, n_answers=max(n_answers, 3))
+def _new_rows(batch: Batch, n_answers: int, height: int, levels: Sequence[float]) -> Rows:
+    n_answers = max(n_answers, 1 + len(levels))
+    height = max(min(height, _MOST_ROWS, _MOST_VALUES // max(batch.widest, n_answers)), 1)
+    rows = Rows(height=height, n_entries=height * batch.widest, n_answers=n_answers)
+    rows.n_levels, rows.levels[: len(levels)] = len(levels), levels
+    return rows
 
 
-def predict_batch(engine: Engine[Any], X: Any) -> tuple[Floats, list[Any]]:
-    """Return each row's answers, and the classes. Each thread works in scratch of its own."""
+def _ask_dict(engine: Engine, x: Any, levels: Sequence[float], mode: int = ASK) -> list[float]:
+    answers: list[float] = engine.predict(x, mode)[: engine.inputs.n_outputs].tolist()
+    return answers + engine.quantiles(levels)
+
+
+def _reader_address(engine: Engine, kept_alive: list[Any]) -> int:
+    """Return a driver that shares what is learned, and has scratch of its own."""
+    parts = {name: part.reader() for name, part in engine.parts.items()}
+    assembly.join(parts)
+    kept_alive.append(parts)
+    return assembly.wire(parts, engine.seats)
+
+
+def predict_batch(
+    engine: Engine, X: Any, levels: Sequence[float] = (), notes: bool = True
+) -> Answers:
+    """Return each row's answers: the probabilities, or the prediction and its quantiles."""
     with engine.lock:
-        batch, n_outputs = Batch(X, engine.vocabulary, engine.habits()), engine.tables.n_outputs
-        answers = np.zeros((batch.n_rows, n_outputs))
+        batch, width = (
+            Batch(X, engine.vocabulary, engine.habits()),
+            engine.inputs.n_outputs + len(levels),
+        )
+        answers, engine.primed = np.zeros((batch.n_rows, width)), None
+        if engine.guests:
+            for row, x in enumerate(batch.dicts()):
+                answers[row] = _ask_dict(engine, x, levels, ASK if notes else PREDICT)
+            return answers, list(engine.labels)
 
-        def predict_part(start: int, stop: int) -> None:
-            tables, rows = engine.tables.reader(), _new_rows(batch, n_outputs, stop - start)
-            for first in range(start, stop, rows.height):
-                n = min(rows.height, stop - first)
-                batch.copy_into(rows, np.arange(first, first + n))
-                engine.run(tables.address, rows.address, n, PREDICT)
-                answers[first : first + n] = rows.answers[:n, :n_outputs]
+        n_threads = max(min(numba.config.NUMBA_NUM_THREADS, batch.n_rows // _ROWS_PER_THREAD), 1)
+        pieces = [
+            _new_rows(batch, width, -(-batch.n_rows // n_threads), levels) for _ in range(n_threads)
+        ]
+        readers: list[Any] = []
+        drivers = [engine.address, *(_reader_address(engine, readers) for _ in pieces[1:])]
+        mode, height = PREDICT | NOTE * notes | QUANTILES * bool(levels), pieces[0].height
 
-        n_threads = min(numba.config.NUMBA_NUM_THREADS, batch.n_rows // _ROWS_PER_THREAD)
-        if n_threads < 2:
-            predict_part(0, batch.n_rows)
-        else:
-            n_parts = max(n_threads, batch.n_rows // (4 * _MOST_ROWS))
-            cuts = np.linspace(0, batch.n_rows, n_parts + 1, dtype=int).tolist()
-            with ThreadPoolExecutor(n_threads) as pool:
-                list(pool.map(predict_part, cuts[:-1], cuts[1:]))
-        return answers, list(engine.classes)
+        def answer(driver: int, rows: Rows, indices: Indices) -> None:
+            engine.run(driver, rows.address, len(indices), mode)
+            answers[indices] = rows.answers[: len(indices), :width]
+
+        with ThreadPoolExecutor(n_threads) as pool:
+            for wave in range(0, batch.n_rows, height * n_threads):
+                starts = range(wave, min(wave + height * n_threads, batch.n_rows), height)
+                parts = [np.arange(start, min(start + height, batch.n_rows)) for start in starts]
+                for rows, indices in zip(pieces, parts):  # in order, as the row loop would
+                    batch.copy_into(rows, indices)
+                    if notes:
+                        engine.run(engine.address, rows.address, len(indices), OPEN)
+                list((pool.map if n_threads > 1 else map)(answer, drivers, pieces, parts))
+        return answers, list(engine.labels)
 
 
-def new_labels(engine: Engine[Any], labels: Iterable[Any]) -> list[Any]:
+def _new_labels(engine: Engine, labels: Iterable[Any]) -> list[Any]:
     """Return the labels that the engine has not met, in order of arrival."""
     return [label for label in dict.fromkeys(labels) if label not in engine.classes]
 
 
-def check_batch(engine: Engine[Any], X: Any, y: Any, w: Floats) -> tuple[Batch, int]:
-    """Refuse a batch if any row would be. Return it, and how many answers its last row has."""
-    if engine.is_binary or engine.target_range:
-        frames.read_each(engine.check_target, y)
-    learned, labels = w > 0, []
-    with engine.lock:
-        batch = Batch(X, engine.vocabulary, engine.habits(), learned)
-        if engine.is_classifier:
-            labels = new_labels(engine, itertools.compress(y, learned.tolist()))
-        engine.check_room(batch.count_unknown(), labels)
-        return batch, len(engine.classes) + len(labels) if engine.is_classifier else 1
+class Lesson:
+    """A batch that has passed every check, as a list of events: a row, and what to do with it."""
 
-
-class _Lesson:
-    """A batch that has passed every check, learned piece by piece."""
-
-    def __init__(self, engine: Engine[Any], X: Any, y: Any, w: Floats, keeps_answers: bool) -> None:
-        self.engine, self.targets, self.weights, self.learned = engine, y, w, w > 0
-        self.batch, n_answers = check_batch(engine, X, y, w)
-        self.answers = np.zeros((self.batch.n_rows, n_answers if keeps_answers else 0))
-
-    def learn_from(self, start: int) -> int:
-        """Learn the next piece, and return the row that it stopped before."""
-        engine, batch = self.engine, self.batch
+    def __init__(
+        self, engine: Engine, X: Any, y: Any, w: Floats, levels: Sequence[float] = ()
+    ) -> None:
+        if engine.has_limits:
+            frames.read_each(engine.check_target, y)
+        if engine.guests:
+            frames.read_each(engine.check_weight, w.tolist())
+        self.engine, self.targets, self.weights, self.levels = engine, y, w, levels
+        learned, labels = w > 0, []
         with engine.lock:
-            self.rows = _new_rows(batch, engine.tables.outputs, batch.n_rows - start)
-            stop = min(start + self.rows.height, batch.n_rows)
-            while start < stop:
-                novel = self._first_novel(slice(start, stop))
-                self._run(slice(start, novel), PREDICT | LEARN, is_answer=True)
-                if novel < stop:
-                    self._learn_novel(novel)
-                start = novel + 1
-            return stop
+            self.batch = Batch(X, engine.vocabulary, engine.habits(), learned)
+            if engine.is_classifier:
+                labels = _new_labels(engine, itertools.compress(y, learned.tolist()))
+            engine.check_room(self.batch.count_unknown(), labels)
+        self.width = len(engine.classes) + len(labels) if engine.is_classifier else 1 + len(levels)
+        self.dicts = self.batch.dicts() if engine.guests else []
 
-    def _first_novel(self, part: slice) -> int:
-        """Return the first row that brings a new feature or class, or else the part's end."""
-        rows = part.start + np.flatnonzero(self.learned[part])
+    def take(self, indices: Indices, modes: Indices, progress: Progress) -> Answers:
+        """Go through the events. Return the answers to those that ask."""
+        self.indices, self.n_done, self.n_labels = indices, 0, 0
+        asks = modes & PREDICT > 0
+        self.modes = modes | QUANTILES * asks if self.levels else modes
+        self.teaches = (modes & LEARN > 0) & (self.weights[indices] > 0)
+        self.answers = np.zeros(
+            (self.batch.n_rows, 0 if len(asks) and not asks.any() else self.width)
+        )
+        learn_in_chunks(self._take_piece, self.batch.n_rows, progress)
+        return self.answers, self.engine.labels[: self.width]
+
+    def _take_piece(self, n_labels: int) -> int:
+        """Take the next events, and return how many labels have come in all."""
+        engine, start, n_events = self.engine, self.n_done, len(self.indices)
+        with engine.lock:
+            if engine.guests:
+                stop = min(start + _MOST_HOSTED_ROWS, n_events)
+                for event in range(start, stop):
+                    self._take_dict(event)
+            else:
+                if not engine.is_fitted:
+                    engine.refit(engine.inputs.slots, engine.inputs.outputs)
+                n_answers = max(self.width, engine.inputs.n_outputs)
+                self.rows = _new_rows(self.batch, n_answers, n_events - start, self.levels)
+                stop = min(start + self.rows.height, n_events)
+                self._take_compiled(start, stop)
+        self.n_done = stop
+        return n_labels + int(np.count_nonzero(self.modes[start:stop] & LEARN))
+
+    def _take_dict(self, event: int) -> None:
+        engine, row = self.engine, self.indices[event]
+        if self.modes[event] & PREDICT:
+            answers = _ask_dict(engine, self.dicts[row], self.levels)[: self.width]
+            self.answers[row, : len(answers)] = answers
+        if self.modes[event] & LEARN:
+            y = self.targets[row] if engine.is_classifier else float(self.targets[row])
+            engine.learn(self.dicts[row], y, float(self.weights[row]))
+
+    def _take_compiled(self, start: int, stop: int) -> None:
+        engine = self.engine
+        taught = start + np.flatnonzero(self.teaches[start:stop])
+        while start < stop:
+            taught = taught[taught.searchsorted(start) :]
+            novel = self._first_novel(self.indices[taught])
+            end = taught[novel] if novel < len(taught) else stop
+            self._run(slice(start, end), ~0)
+            if end < stop:
+                row, event = int(self.indices[end]), slice(end, end + 1)
+                self._run(event, ~LEARN)
+                labels = _new_labels(engine, [self.targets[row]]) if engine.is_classifier else []
+                engine.admit(*self.batch.introduce(row), labels)
+                self._run(event, LEARN)
+            start = end + 1
+
+    def _first_novel(self, rows: Indices) -> int:
+        """Return the place of the first row with a new feature or class, or else their number."""
         novel = self.batch.first_novel(rows)
-        if self.engine.is_classifier:
+        if self.engine.is_classifier and len(self.engine.classes) < self.width:
             is_new = (self.targets[row] not in self.engine.classes for row in rows[:novel].tolist())
             novel = next(itertools.compress(itertools.count(), is_new), novel)
-        return int(rows[novel] if novel < len(rows) else part.stop)
+        return novel
 
-    def _learn_novel(self, row: int) -> None:
-        engine, batch, part = self.engine, self.batch, slice(row, row + 1)
-        self._run(part, PREDICT, is_answer=True)
-        engine.admit(
-            *batch.introduce(row),
-            new_labels(engine, self.targets[part]) if engine.is_classifier else [],
-        )
-        if self.rows.n_answers < engine.tables.outputs:
-            self.rows = self.rows.resized(n_answers=engine.tables.outputs)
-        self._run(part, PREDICT | LEARN, is_answer=False)
-
-    def _encoded_targets(self, part: slice) -> Floats:
-        if not self.engine.is_classifier:
-            return np.asarray(self.targets[part])
-        index = self.engine.classes.get
-        return np.array([index(label, -1) for label in self.targets[part]], dtype=np.float64)
-
-    def _run(self, part: slice, mode: int, is_answer: bool) -> None:
-        engine, rows, n = self.engine, self.rows, part.stop - part.start
-        if not n:
+    def _run(self, events: slice, allowed: int) -> None:
+        engine, rows, indices = self.engine, self.rows, self.indices[events]
+        modes, n = self.modes[events] & allowed, len(indices)
+        if not modes.any():
             return
-        self.batch.copy_into(rows, np.arange(part.start, part.stop))
-        rows.targets[:n], rows.weights[:n] = self._encoded_targets(part), self.weights[part]
+        self.batch.copy_into(rows, indices)
+        rows.modes[:n], rows.weights[:n] = modes, self.weights[indices]
+        if engine.is_classifier:
+            rows.targets[:n] = [engine.classes.get(self.targets[i], 0) for i in indices.tolist()]
+        else:
+            rows.targets[:n] = self.targets[indices]
         engine.primed = None
-        engine.run(engine.address, rows.address, n, mode)
-        if is_answer:
-            n_answers = min(engine.tables.n_outputs, self.answers.shape[1])
-            self.answers[part, :n_answers] = rows.answers[:n, :n_answers]
-
-
-def learn_batch(
-    engine: Engine[Any], X: Any, y: Any, w: Floats, progress: Progress, keeps_answers: bool
-) -> tuple[Floats, list[Any]]:
-    """Test, then train, on each row. Return the answers, if kept, and the classes."""
-    lesson = _Lesson(engine, X, y, w, keeps_answers)
-    learn_in_chunks(lesson.learn_from, lesson.batch.n_rows, progress)
-    return lesson.answers, list(engine.classes)[: lesson.answers.shape[1]]
+        engine.run(engine.address, rows.address, n, 0)
+        if self.answers.size and allowed & PREDICT:
+            asks, width = (
+                modes & PREDICT > 0,
+                min(engine.inputs.n_outputs + len(self.levels), self.width),
+            )
+            self.answers[indices[asks], :width] = rows.answers[:n, :width][asks]

@@ -1,20 +1,21 @@
-"""Room for features and classes, and what is left of `max_size` for balls."""
+"""Room for features and classes, and what is left of `max_size` for the parts that can grow."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any
 
-import numpy as np
-
-from river_lanol._inputs.values import canonical
+from river_lanol._ensemble import assembly
+from river_lanol._ensemble.assembly import Recipe
+from river_lanol._inputs.calendar import (
+    HALF_HOUR,
+    INSTANT,
+    N_ROLES,
+    SLOTS_OF_TIME,
+)
+from river_lanol._inputs.values import Clock, canonical, name_code
 from river_lanol._inputs.vocabulary import Vocabulary, name_bytes
 from river_lanol._inputs.zeros import Habits
-from river_lanol._net.balls import Balls
-from river_lanol._net.pruning import keep_most_recent
 from river_lanol._runtime.checks import shown
 from river_lanol._runtime.chunks import uninterrupted
-from river_lanol._runtime.saving import checksum
-
-State = TypeVar("State", bound=Balls)
 
 MIB = 2**20
 LARGEST_SIZE = 2**14  # MiB
@@ -22,65 +23,82 @@ FEATURES_PER_MIB = 512
 CLASSES_PER_MIB = 40
 _BYTES_PER_NAME = 256  # a longer name counts as several
 _BYTES_PER_CLASS = 200
-_PYTHON_BYTES = 24_000
-_SEALED = ("slots", "marks", "takes_clocks", "budget")
+_PYTHON_BYTES, _BYTES_PER_PART = 12_000, 1600  # of Python's own objects
+_FIRST_SLOTS = 8
 
 
-class Capacity(Generic[State]):
-    """A model's tables, with the names of its features and classes.
+def users_name(name: Hashable) -> Hashable:
+    """Return the feature that a name stands for, or is derived from."""
+    return name.feature if isinstance(name, Clock) else name
 
-    A subclass sets `tables` and says, in `sizes_for`, how its parts share the room.
-    """
 
-    tables: State
-    # The scalars on which saved tables must agree with the constructor's arguments.
-    recipe: tuple[str, ...] = ("is_classifier", "is_euclidean")
+class Capacity:
+    """A model's parts, with the names of its features and classes."""
 
-    def __init__(self, max_size: float, nominal: Iterable[Hashable], is_euclidean: bool) -> None:
-        self.vocabulary = Vocabulary(nominal, takes_text=not is_euclidean)
-        self._set_limits(int(max_size * MIB))
-        self.classes: dict[Any, int] = {}
-        self.labels: list[Any] = []  # the classes again, by index
-        self.free_slots: list[int] = []  # lowest last
-
-    def _set_limits(self, budget: int) -> None:
-        self.budget = budget
-        widest = self.vocabulary.widest = budget * FEATURES_PER_MIB // MIB
+    def __init__(
+        self, recipe: Recipe, nominal: Iterable[Hashable], parts: dict[str, Any] | None = None
+    ) -> None:
+        """Saved `parts` are taken at the sizes that they have."""
+        self.recipe, self.is_classifier = recipe, recipe.task.is_classifier
+        self.seats, self.width = assembly.seat_members(recipe)
+        self.parts: dict[str, Any] = parts or assembly.new_parts(recipe, self.seats, self.width)
+        assembly.join(self.parts)
+        self.inputs: Any = self.parts["inputs"]
+        self.board: Any = self.parts["board"]
+        self.bytes_beside: dict[str, int] = {}  # by part: for each unit of its elastic size
+        self.vocabulary = Vocabulary(nominal, takes_text=recipe.most_columns is not None)
+        widest = self.vocabulary.widest = recipe.task.budget * FEATURES_PER_MIB // MIB
         # Beyond the widest row, room for the features that hold columns, which are never evicted.
         self.most_slots = 8 * ((widest + max(widest // 4, 40)) // 8 + 1)
-        self.most_classes = max(budget * CLASSES_PER_MIB // MIB, 16)
+        self.most_classes = max(recipe.task.budget * CLASSES_PER_MIB // MIB, 16)
+        self.free_slots: list[int] = []  # lowest last
+        self.set_classes([False, True] if recipe.is_binary else [])
+        self.is_fitted = False  # to the budget
 
-    def sizes_for(self, slots: int, outputs: int) -> dict[str, int]:
-        """Return every size but `balls` that depends on these, and any count that must fall."""
-        raise NotImplementedError
+    def start(self) -> None:
+        """Size new parts."""
+        self.refit(_FIRST_SLOTS, 2 if self.is_classifier else 1)
+        self.inputs.n_outputs = len(self.classes) if self.is_classifier else 1
 
-    def bytes_beside_ball(self) -> int:
-        return 0
+    def state_of(self, seat: assembly.Seat) -> Any:
+        return self.parts[f"member {seat.name}"]
 
     def refitted(self) -> None:
-        """Called when `tables` is a new object, or slots have changed hands."""
+        """Called when tables have been resized, or slots have changed hands."""
 
     def habits(self) -> Habits:
-        s = self.tables
+        s = self.inputs
         return Habits(s.held_zero, s.was_absent | (s.last_seen < s.now))
 
     def set_classes(self, labels: Iterable[Any]) -> None:
-        self.labels = list(labels)
+        self.labels = list(labels)  # the classes again, by index
         self.classes = {label: i for i, label in enumerate(self.labels)}
         if len(self.classes) < len(self.labels):
             raise ValueError("a class is listed twice")
 
-    def plan(self, slots: int, outputs: int) -> dict[str, int]:
-        sizes = self.sizes_for(slots, outputs) | {"slots": slots, "outputs": outputs}
-        fixed = self.tables.nbytes(**sizes, balls=0)
-        per_ball = self.tables.nbytes(**sizes, balls=1) - fixed + self.bytes_beside_ball()
-        fixed += _PYTHON_BYTES + slots * _BYTES_PER_NAME + outputs * _BYTES_PER_CLASS
-        return sizes | {"balls": max((self.budget - fixed) // per_ball, 1)}
+    def planned_sizes(self, slots: int, outputs: int) -> dict[str, dict[str, int]]:
+        """Return each part's sizes, but for the elastic ones."""
+        columns = min(slots, self.recipe.most_columns or slots)
+        shared = {"slots": slots, "columns": columns, "outputs": outputs}
+        sizes = dict.fromkeys(self.parts, shared)
+        return sizes | {f"member {s.name}": shared | s.member.sizes(shared) for s in self.seats}
 
+    @uninterrupted()  # or a kernel could be left with the address of freed tables
     def refit(self, slots: int, outputs: int) -> None:
-        sizes = self.plan(slots, outputs)
-        keep_most_recent(self.tables, sizes["balls"])
-        self.tables = self.tables.resized(**sizes)
+        parts, driver, sizes = self.parts, self.parts["driver"], self.planned_sizes(slots, outputs)
+        unused = set() if driver.keeps_notes else {"ledger", "sample", "holdout"}
+        unused |= set() if driver.keeps_memory else {"memory"}
+        beside = {name: self.bytes_beside.get(name, 0) for name in parts if name not in unused}
+        python = _PYTHON_BYTES + _BYTES_PER_PART * len(parts)
+        python += slots * _BYTES_PER_NAME + outputs * _BYTES_PER_CLASS
+        rooms = assembly.share_out(parts, sizes, self.recipe.task.budget - python, beside)
+        for name, part in parts.items():
+            if name in rooms:
+                part.shrink(rooms[name])
+            part.resize(sizes[name] | ({part.elastic.size: rooms[name]} if name in rooms else {}))
+        for seat in self.seats:
+            seat.member.fit(self.state_of(seat))
+        self.is_fitted = True
         self.refitted()
 
     def check_room(self, n_features: int, labels: list[Any]) -> None:
@@ -92,84 +110,81 @@ class Capacity(Generic[State]):
                 "regressor if the target is a quantity."
             )
         n_features += len(self.vocabulary.slots)
-        if n_features > self.vocabulary.widest and self.tables.is_euclidean:
+        if n_features > self.vocabulary.widest and self.inputs.is_euclidean:
             raise ValueError(
                 f"This would make {n_features:,} features, past this model's limit of "
                 f"{self.vocabulary.widest:,}: the paper's radius rules forget none. Raise "
                 "`max_size`, or use `radii.Adaptive()`."
             )
 
+    def _with_calendars(self, unknown: Mapping[Hashable, bool]) -> dict[Hashable, int]:
+        """Return the names that are to get slots, each with its role in a date's calendar."""
+        # By name, so that the order of a dict's keys changes nothing.
+        roles = dict.fromkeys(sorted(unknown, key=canonical), 0)
+        room = self.most_slots - self.vocabulary.widest - len(unknown) // 2 - self.inputs.columns
+        for clock in [name for name in roles if type(name) is Clock]:
+            roles[clock] = HALF_HOUR
+            if (room := room - N_ROLES) >= 0:
+                parts = {Clock(clock.feature, k): k for k in range(HALF_HOUR + 1, N_ROLES)}
+                roles |= {k: role for k, role in parts.items() if k not in self.vocabulary.slots}
+        return roles
+
+    def _make_room(self, names: Iterable[Hashable], present: set[int], n_labels: int) -> None:
+        sizes = list(map(name_bytes, names))
+        n_bytes = self.vocabulary.name_bytes + sum(sizes)
+        needed = 1 + max(len(self.vocabulary.slots) + len(sizes), n_bytes // _BYTES_PER_NAME)
+        if needed > self.most_slots and not self.inputs.is_euclidean:
+            self._evict(needed - self.most_slots + self.most_slots // 8, present)
+        slots, outputs = before = self.inputs.slots, self.inputs.outputs
+        while slots < min(needed, self.most_slots):
+            slots = min(2 * slots, self.most_slots)
+        if len(self.classes) + n_labels > outputs:
+            outputs = min(outputs + 1 + outputs // 4, self.most_classes)
+        if (slots, outputs) != before:
+            self.refit(slots, outputs)
+
     @uninterrupted()  # half done, it would leave names and tables that disagree
     def admit(self, unknown: Mapping[Hashable, bool], present: set[int], labels: list[Any]) -> None:
         """Give slots to a row's new features and outputs to its new label."""
         self.check_room(len(unknown), labels)
-        n_names = len(self.vocabulary.slots) + len(unknown)
-        n_bytes = self.vocabulary.name_bytes + sum(map(name_bytes, unknown))
-        needed = 1 + max(n_names, n_bytes // _BYTES_PER_NAME)
-        if needed > self.most_slots and not self.tables.is_euclidean:
-            self._evict(needed - self.most_slots + self.most_slots // 8, present)
-        slots, outputs = self.tables.slots, self.tables.outputs
-        while slots < min(needed, self.most_slots):
-            slots = min(2 * slots, self.most_slots)
-        if len(self.classes) + len(labels) > outputs:
-            outputs = min(outputs + 1 + outputs // 4, self.most_classes)
-        if (slots, outputs) != (self.tables.slots, self.tables.outputs):
-            self.refit(slots, outputs)
-
-        s = self.tables
+        roles, s = self._with_calendars(unknown), self.inputs
+        self._make_room(roles, present, len(labels))
         for label in labels:
             self.classes[label] = len(self.classes)
             self.labels.append(label)
             s.n_outputs = len(self.classes)
-        is_category = s.is_category
-        # By name, so that the order of a dict's keys changes nothing.
-        for name in sorted(unknown, key=canonical):
+        is_category, name_codes = s.is_category, s.name_code
+        for name, role in roles.items():
             slot = self.free_slots.pop() if self.free_slots else s.n_slots
             s.n_slots = max(s.n_slots, slot + 1)
-            self.vocabulary.add(name, slot, unknown[name])
-            is_category[slot] = unknown[name]
-            if s.n_columns < s.columns:
+            self.vocabulary.add(name, slot, unknown.get(name, False))
+            is_category[slot], name_codes[slot] = unknown.get(name, False), name_code(name)
+            if role:
+                s.role[slot], is_category[slot] = role, role in SLOTS_OF_TIME
+            if s.n_columns < s.columns and role not in SLOTS_OF_TIME:
                 s.column_of[slot], s.slot_of[s.n_columns] = s.n_columns, slot
                 s.n_columns += 1
+        for clock in (name for name, role in roles.items() if role == HALF_HOUR):
+            self._chain_calendar(clock)
+
+    def _chain_calendar(self, clock: Any) -> None:
+        slots = self.vocabulary.slots
+        names = [clock, *(Clock(clock.feature, k) for k in range(HALF_HOUR + 1, N_ROLES))]
+        chain = [slots[name] for name in names if name in slots]
+        self.inputs.next_part[chain] = [*chain[1:], 0]
+        if clock.feature in slots:
+            self.inputs.role[slots[clock.feature]] = INSTANT
 
     def _evict(self, count: int, present: set[int]) -> None:
         """Free the slots of the features that have been absent longest."""
-        s, slots = self.tables, self.vocabulary.slots
+        s, slots = self.inputs, self.vocabulary.slots
         last_seen, column_of = s.last_seen.tolist(), s.column_of.tolist()
         idle = [name for name, slot in slots.items() if not column_of[slot] and slot not in present]
         idle.sort(key=lambda name: (last_seen[slots[name]], slots[name]))
         freed = [slots[name] for name in idle[:count]]
         for name in idle[:count]:
             self.vocabulary.remove(name)
-        for name, field in s.tables.items():
-            if field.used == "n_slots":
-                getattr(s, name)[freed] = 0
+        for part in self.parts.values():
+            part.forget_slots(freed)
         self.free_slots = sorted(self.free_slots + freed, reverse=True)
-        self.refitted()
-
-    def save(self) -> dict[str, Any]:
-        tables, saved = self.tables.save(), self.vocabulary.save() | {"budget": self.budget}
-        sealed = checksum(tables, {name: saved[name] for name in _SEALED})
-        return saved | {"tables": tables, "classes": list(self.classes), "checksum": sealed}
-
-    def load(self, saved: Mapping[str, Any]) -> None:
-        sealed = {name: saved[name] for name in _SEALED if name in saved}
-        if checksum(saved["tables"], sealed) != saved["checksum"]:
-            raise ValueError("its tables do not match their checksum")
-        unrecorded = np.zeros(len(saved["tables"]["last_seen"]), bool)
-        habits = {"held_zero": ~unrecorded, "was_absent": unrecorded}
-        s = type(self.tables).load(habits | saved["tables"])
-        for name in self.recipe:
-            if getattr(s, name) != getattr(self.tables, name):
-                raise ValueError(f"its tables were made with other parameters ({name})")
-        self._set_limits(saved["budget"])
-        slots = saved["slots"].tolist()
-        free = set(range(1, s.n_slots)) - set(slots)
-        if len(slots) != s.n_slots - 1 - len(free):
-            raise ValueError("the features do not fit their slots")
-        self.set_classes(saved["classes"])
-        if len(self.classes) != (s.n_outputs if s.is_classifier else 0):
-            raise ValueError("the classes do not fit the outputs")
-        self.tables, self.free_slots = s, sorted(free, reverse=True)
-        self.vocabulary.load({"marks": s.is_category[slots], "takes_clocks": False, **saved})
         self.refitted()

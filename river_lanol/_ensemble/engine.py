@@ -1,76 +1,106 @@
-"""One row at a time, under a lock."""
+"""One dict at a time, under a lock."""
 
-import copy
-import threading
-from collections.abc import Hashable, Iterable
-from typing import Any, Self
+import functools
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
 
-from river_lanol._ensemble import batches
-from river_lanol._ensemble.capacity import Capacity, State
-from river_lanol._inputs.frames import Floats
+from river_lanol._ensemble import assembly, driver
+from river_lanol._ensemble.assembly import Recipe
+from river_lanol._ensemble.capacity import Capacity
+from river_lanol._ensemble.member import Guest
 from river_lanol._inputs.reader import RowReader
-from river_lanol._inputs.rows import ISSUED, LEARN, PREDICT
+from river_lanol._inputs.rows import ASK, ISSUED, LEARN, PREDICT, PRIMED, QUANTILES
 from river_lanol._runtime import checks
-from river_lanol._runtime.chunks import Progress
+from river_lanol._runtime.compiling import Direct
+from river_lanol._runtime.locks import new_lock
 
-Ends = tuple[float, float]
+Issued = tuple[float, float, float]  # an interval's ends, and how often each should be passed
+_LEVELS_AT_ONCE = 15
+_LEARN_PRIMED = LEARN | PRIMED
 
 
-class Engine(Capacity[State]):
-    """Runs a model's kernel on dicts. Callers hold `lock` around `predict` and its answers."""
+class Engine(Capacity):
+    """Runs the driver on dicts. Callers hold `lock` around `predict` and its answers."""
 
-    # (tables, rows, n_rows, mode). On the class, out of River's memory report.
-    run: Any
+    # (driver, rows, n_rows, mode). On the class, out of River's memory report.
+    run: Any = Direct(driver.run)
 
-    def __init__(self, max_size: float, nominal: Iterable[Hashable], is_euclidean: bool) -> None:
-        super().__init__(max_size, nominal, is_euclidean)
-        self.lock = threading.RLock()  # re-entrant, so that a signal handler can save the model
-        self.target_range: tuple[float, float] | None = None
-        self.is_binary = False
-        self.primed: dict[Any, Any] | None = None  # the row whose prediction is in the scratch
+    def __init__(
+        self, recipe: Recipe, nominal: Iterable[Hashable], parts: dict[str, Any] | None = None
+    ) -> None:
+        super().__init__(recipe, nominal, parts)
+        self.lock = new_lock()
+        self.has_limits = recipe.is_binary or recipe.target_range is not None
+        self.primed: dict[Any, Any] | None = None  # the row whose advice is on the board
+        self.guests: dict[str, Guest] = {
+            seat.name: seat.member.new_guest(self, f"member {seat.name}")
+            for seat in self.seats
+            if seat.member.runs_in_python
+        }
+        if parts is None:
+            self.start()
+
+    @functools.cached_property
+    def address(self) -> int:
+        """The driver's. The first use compiles the members."""
+        return assembly.wire(self.parts, self.seats)
 
     def refitted(self) -> None:
         self.primed = None
-        self.address = self.tables.address
-        self.reader = RowReader(self.vocabulary, self.tables.slots, max(self.tables.outputs, 3))
+        vars(self).pop("address", None)
+        n_answers = max(self.inputs.outputs, 1 + _LEVELS_AT_ONCE)
+        self.reader = RowReader(self.vocabulary, self.inputs.slots, n_answers)
 
     def check_target(self, y: Any) -> None:
         """Refuse a well-formed target that these experts cannot take."""
-        if self.is_binary and y not in self.classes:
+        if self.recipe.is_binary and y not in self.classes:
             raise ValueError(
                 f"The target y is {checks.shown(y)}, but this classifier is binary: its labels are "
                 "False and True, or 0 and 1."
             )
-        if self.target_range and not self.target_range[0] <= y <= self.target_range[1]:
+        if (allowed := self.recipe.target_range) and not allowed[0] <= y <= allowed[1]:
             raise ValueError(
-                f"The target y is {y}, outside the range {list(self.target_range)} that this model "
-                "takes. Scale it into that range."
+                f"The target y is {y}, outside the range {list(allowed)} that this model takes. "
+                "Scale it into that range."
             )
 
-    def predict(self, x: Any, mode: int = PREDICT) -> Any:
-        """Return a view of the answers."""
+    def predict(self, x: Any, mode: int = ASK) -> Any:
+        """Return a view of the answers. Only `ASK` notes the advice."""
         self.primed = None
         reader = self.reader
         is_known = reader.shortcut(x, reader.values) or not reader.read(x)
         self.run(self.address, reader.address, 1, mode)
-        if is_known and type(x) is dict:
+        if is_known and mode == ASK and type(x) is dict:
             self.primed = x.copy()
         return reader.answers
 
-    def learn(self, x: Any, y: Any, w: float, issued: Ends | None = None) -> None:
+    def quantiles(self, levels: Sequence[float]) -> list[float]:
+        """Return quantiles of the target, for the row that was just predicted."""
+        reader, found = self.reader, list[float]()
+        for start in range(0, len(levels), _LEVELS_AT_ONCE):
+            some = levels[start : start + _LEVELS_AT_ONCE]
+            reader.rows.n_levels = len(some)
+            for i, level in enumerate(some):
+                reader.levels[i] = level
+            self.run(self.address, reader.address, 1, QUANTILES)
+            found += reader.answers[1 : 1 + len(some)]
+        return found
+
+    def learn(self, x: Any, y: Any, w: float, issued: Issued | None = None) -> None:
         """Learn a row whose target and weight are well formed. `y` is a label or a float."""
-        if self.is_binary or self.target_range:
+        if self.has_limits:
             self.check_target(y)
         with self.lock:
-            reader, unknown, primed = self.reader, None, self.primed
+            if not self.is_fitted and w:
+                self.refit(self.inputs.slots, self.inputs.outputs)
+            reader, unknown, primed, mode = self.reader, None, self.primed, _LEARN_PRIMED
             self.primed = None
             try:
                 is_primed = primed is not None and primed == x
             except (TypeError, ValueError):  # a value with no plain equality
                 is_primed = False
-            mode = LEARN
             if not is_primed:
-                mode = PREDICT | LEARN
+                mode = LEARN
                 if not reader.shortcut(x, reader.values):
                     unknown = reader.read(x)
             if w == 0.0:
@@ -82,39 +112,59 @@ class Engine(Capacity[State]):
                     reader.resolve(unknown or {})
                 else:
                     self.reader.read(x)
-                reader, mode = self.reader, PREDICT | LEARN
+                reader, mode = self.reader, LEARN
                 target = self.classes[y] if self.is_classifier else y
-            reader.targets[0], reader.weights[0] = target, w
+            reader.targets[0] = target
+            reader.weights[0] = w
             if issued:
-                reader.issued[0], reader.issued[1] = issued
+                reader.issued[0], reader.issued[1], reader.issued[2] = issued
                 mode |= ISSUED
-            self.step(x, y, mode)
+            if self.guests:
+                self.learn_with_guests(x, y, w, mode)
+            else:
+                self.run(self.address, reader.address, 1, mode)
 
-    def step(self, x: Any, y: Any, mode: int) -> None:
-        """Learn the row that the reader holds."""
+    def learn_with_guests(self, x: Any, y: Any, w: float, mode: int) -> None:
+        if not mode & PRIMED:
+            self.ask_guests(x)
         self.run(self.address, self.reader.address, 1, mode)
+        for guest in self.guests.values():
+            guest.teach(x, y, w)
 
-    def predict_batch(self, X: Any) -> tuple[Floats, list[Any]]:
-        return batches.predict_batch(self, X)
+    def ask_guests(self, x: Any) -> None:
+        """Have River models advise on `x`, which the reader holds."""
+        if any(guest.needs_route for guest in self.guests.values()):
+            self.run(self.address, self.reader.address, 1, PREDICT)
+        for guest in self.guests.values():
+            guest.ask(x)
 
-    def learn_batch(
-        self, X: Any, y: Any, w: Floats, progress: Progress, keeps_answers: bool
-    ) -> tuple[Floats, list[Any]]:
-        return batches.learn_batch(self, X, y, w, progress, keeps_answers)
+    def check_weight(self, w: float) -> None:
+        for guest in self.guests.values():
+            if w not in (0.0, 1.0) and not checks.takes_weight(guest.model):
+                raise ValueError(
+                    f"The weight w is {checks.shown(w)}, but {guest.model} takes no weights. Leave "
+                    "w out, or choose a model whose learn_one takes it."
+                )
 
-    def start(self, tables: State) -> None:
-        """Take empty tables, and size them to the budget."""
-        self.tables, self.is_classifier = tables, bool(tables.is_classifier)
-        tables.n_slots = tables.n_columns = 1
-        tables.n_outputs = len(self.classes) if self.is_classifier else 1
-        tables.roots[:] = -1
-        self.refit(tables.slots, tables.outputs)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+class HostingEngine(Engine):
+    """An engine with River models among its members or experts."""
+
+    def predict(self, x: Any, mode: int = ASK) -> Any:
+        self.primed = None
+        if not self.reader.shortcut(x, self.reader.values):
+            self.reader.read(x)
+        self.ask_guests(x)
+        return super().predict(x, mode)
+
+    def learn(self, x: Any, y: Any, w: float, issued: Issued | None = None) -> None:
+        self.check_weight(w)
         with self.lock:
-            other = copy.copy(self)
-            for name in vars(self).keys() - {"lock", "reader"}:
-                setattr(other, name, copy.deepcopy(getattr(self, name), memo))
-        other.lock = threading.RLock()
-        other.refitted()
-        return other
+            if hasattr(x, "keys") and not self.vocabulary.slots.keys() >= x.keys():
+                # If the models refuse a new feature, they must do so before its kind is settled.
+                self.predict(x, PREDICT)
+            super().learn(x, y, w, issued)
+
+
+def engine_class(recipe: Recipe) -> type[Engine]:
+    return HostingEngine if any(member.runs_in_python for member in recipe.members) else Engine

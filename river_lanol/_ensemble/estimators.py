@@ -1,56 +1,83 @@
-"""River's regressor and classifier interfaces, on top of an engine."""
-
-from __future__ import annotations
+"""What every estimator on an engine shares: saving, cloning, and learning a frame."""
 
 import functools
-import math
-from typing import TYPE_CHECKING, Any, Literal, overload
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
 
-from river import base
+import numpy as np
 
-from river_lanol._ensemble.engine import Engine
-from river_lanol._inputs import frames
-from river_lanol._inputs.frames import Floats
-from river_lanol._inputs.rows import INTERVAL, LOWER, POINT, PREDICT, UPPER
-from river_lanol._runtime import checks
+from river_lanol._ensemble import records, upgrade
+from river_lanol._ensemble.assembly import Recipe
+from river_lanol._ensemble.batches import Answers, Lesson
+from river_lanol._ensemble.capacity import MIB
+from river_lanol._ensemble.engine import Engine, engine_class
+from river_lanol._inputs import frames, schedule
+from river_lanol._inputs.rows import ASK, LEARN
+from river_lanol._inputs.schedule import Delay, Moment
 from river_lanol._runtime.chunks import Progress
-from river_lanol._runtime.saving import Saved
-
-if TYPE_CHECKING:
-    from river.conf import Interval
+from river_lanol._runtime.mutating import Mutable
 
 Row = dict[Any, Any]
 
 
-class Compiled(Saved):
+class Compiled(Mutable):
     """An estimator whose learning is all in an engine."""
 
-    def _new_engine(self) -> Engine[Any]:
+    def _recipe(self, budget: int, learned: dict[str, Any] | None = None) -> Recipe:
+        """Say what to build within `budget` bytes: a new model, or what saved `learned`."""
         raise NotImplementedError
 
+    @property
+    def _size(self) -> float:
+        """The most memory that a new model may use, in MiB."""
+        raise NotImplementedError
+
+    @property
+    def _nominal(self) -> Iterable[Hashable]:
+        return ()
+
     @functools.cached_property
-    def _engine(self) -> Engine[Any]:
+    def _engine(self) -> Engine:
         # Built on first use, since a part that serves as a recipe never needs one.
-        return vars(self).setdefault("_engine", self._new_engine())  # type: ignore[no-any-return]
+        recipe = self._recipe(int(self._size * MIB))
+        engine = engine_class(recipe)(recipe, self._nominal)
+        return vars(self).setdefault("_engine", engine)  # type: ignore[no-any-return]
 
     def _save(self) -> Any:
         if "_engine" not in vars(self):
             return None
         with self._engine.lock:
-            return self._engine.save()
+            return records.save(self._engine)
 
     def _load(self, learned: Any) -> None:
-        if learned is not None:
-            self._engine.load(learned)
+        if learned is None:
+            return
+        if "tables" in learned:
+            learned = self._from_format_1(upgrade.checked(learned))
+        self._engine = records.load(
+            self._recipe(learned["budget"], learned), self._nominal, learned
+        )
+
+    def _from_format_1(self, old: Mapping[str, Any]) -> dict[str, Any]:
+        raise NotImplementedError
 
     def _read_targets(self, y: Any, n_rows: int) -> Any:
         return frames.read_targets(y, n_rows)
 
-    def _learn_batch(
-        self, frame: frames.Frame, y: Any, w: Any, progress: Progress, keeps_answers: bool = True
-    ) -> tuple[Floats, list[Any]]:
+    def _lesson(self, frame: frames.Frame, y: Any, w: Any, levels: Sequence[float] = ()) -> Lesson:
         targets, weights = self._read_targets(y, len(frame)), frames.read_weights(w, len(frame))
-        return self._engine.learn_batch(frame, targets, weights, progress, keeps_answers)
+        return Lesson(self._engine, frame, targets, weights, levels)
+
+    def _back_test(
+        self, lesson: Lesson, delay: Delay, moment: Moment, progress: Progress
+    ) -> Answers:
+        frame = lesson.batch.frame
+        rows, is_label = schedule.events(frame, delay, moment, lesson.targets)
+        modes = np.where(is_label, LEARN, ASK)
+        # A label that follows its own question needs no second look at the row.
+        is_prompt = np.append(False, rows[1:] == rows[:-1])[: len(rows)]
+        modes[np.flatnonzero(is_prompt) - 1] |= LEARN
+        return lesson.take(rows[~is_prompt], modes[~is_prompt], progress)
 
     def learn_many(self, X: Any, y: Any, w: Any = None, *, progress: Progress = None) -> None:
         """Learn the rows of a frame in order, exactly as `learn_one` would.
@@ -66,138 +93,5 @@ class Compiled(Saved):
         progress
             True to print progress, or a function of (rows done, rows in all).
         """
-        self._learn_batch(frames.read_frame(X), y, w, progress, keeps_answers=False)
-
-
-class Regressor(Compiled, base.Regressor):
-    def _unit_test_skips(self) -> set[str]:
-        """Skip River's checks that teach targets around 40, if those would be refused."""
-        low, high = self._engine.target_range or (-math.inf, math.inf)
-        if low <= 30 and high >= 50:
-            return set()
-        from river.checks import yield_checks
-
-        return {check.__name__ for check in yield_checks(self) if hasattr(check, "keywords")}
-
-    def learn_one(self, x: Row, y: Any, w: float = 1.0, *, issued: Interval | None = None) -> None:
-        """Learn one row, with the weight `w`.
-
-        When labels come late, pass the interval that was `issued` for this row, so that it is
-        those intervals whose coverage is held.
-        """
-        if type(y) is not float or y - y:
-            y = checks.read_target(y)
-        if type(w) is not float or w != 1.0:
-            w = checks.read_weight(w)
-        self._engine.learn(x, y, w, None if issued is None else _ends(issued))
-
-    @overload
-    def predict_one(self, x: Row, with_interval: Literal[False] = False) -> float: ...
-
-    @overload
-    def predict_one(self, x: Row, with_interval: Literal[True]) -> Interval: ...
-
-    def predict_one(self, x: Row, with_interval: bool = False) -> float | Interval:
-        """Predict the target, or give an interval for it. This changes nothing."""
-        engine = self._engine
-        with engine.lock:
-            if not with_interval:
-                return engine.predict(x)[POINT]  # type: ignore[no-any-return]
-            answers = engine.predict(x, PREDICT | INTERVAL)
-            lower, upper = answers[LOWER], answers[UPPER]
-        from river.conf import Interval  # importing it loads much of SciPy
-
-        if engine.target_range:
-            lower, upper = max(lower, engine.target_range[0]), min(upper, engine.target_range[1])
-        return Interval(lower, upper)
-
-    def predict_many(self, X: Any) -> Any:
-        """Predict each row of a frame, on all cores."""
         frame = frames.read_frame(X)
-        return frames.write_numbers(self._engine.predict_batch(frame)[0][:, POINT], frame)
-
-    def predict_learn_many(
-        self, X: Any, y: Any, w: Any = None, *, progress: Progress = None
-    ) -> Any:
-        """Do as `learn_many`, and return each row's prediction from before its label."""
-        frame = frames.read_frame(X)
-        answers, _ = self._learn_batch(frame, y, w, progress)
-        return frames.write_numbers(answers[:, POINT], frame)
-
-
-def _ends(issued: Any) -> tuple[float, float]:
-    try:
-        return float(issued.lower), float(issued.upper)
-    except (AttributeError, TypeError):
-        raise TypeError(f"issued must be a conf.Interval, not {checks.shown(issued)}.") from None
-
-
-class Classifier(Compiled, base.Classifier):
-    @property
-    def _multiclass(self) -> bool:
-        return not self._engine.is_binary
-
-    def _read_targets(self, y: Any, n_rows: int) -> Any:
-        return frames.read_labels(y, n_rows)
-
-    def learn_one(self, x: Row, y: Any, w: float = 1.0) -> None:
-        """Learn one row, with the weight `w`."""
-        engine = self._engine
-        if type(y) not in _PLAIN_LABELS or y not in engine.classes:
-            checks.read_label(y)
-        if type(w) is not float or w != 1.0:
-            w = checks.read_weight(w)
-        engine.learn(x, y, w)
-
-    def predict_proba_one(self, x: Row, **kwargs: Any) -> dict[Any, float]:
-        """Give each class met so far its probability. This changes nothing."""
-        engine = self._engine
-        with engine.lock:
-            return dict(zip(engine.labels, engine.predict(x)))
-
-    def predict_one(self, x: Row, **kwargs: Any) -> Any:
-        """Return the likeliest class, or None before any has been met."""
-        engine = self._engine
-        with engine.lock:
-            answers, labels = engine.predict(x), engine.labels
-            if len(labels) == 2:
-                return labels[answers[1] > answers[0]]
-            answers = answers.tolist()
-            return labels[answers.index(max(answers))] if labels else None
-
-    def predict_proba_many(self, X: Any) -> Any:
-        """Give the probabilities for each row of a frame, on all cores."""
-        frame = frames.read_frame(X)
-        return frames.write_probabilities(*self._engine.predict_batch(frame), frame)
-
-    def predict_many(self, X: Any) -> Any:
-        """Give the likeliest class for each row of a frame, on all cores."""
-        frame = frames.read_frame(X)
-        return frames.write_labels(_likeliest(*self._engine.predict_batch(frame)), frame)
-
-    def predict_proba_learn_many(
-        self, X: Any, y: Any, w: Any = None, *, progress: Progress = None
-    ) -> Any:
-        """Do as `learn_many`, and return each row's probabilities from before its label.
-
-        A class that had not been met by then has 0.
-        """
-        frame = frames.read_frame(X)
-        return frames.write_probabilities(*self._learn_batch(frame, y, w, progress), frame)
-
-    def predict_learn_many(
-        self, X: Any, y: Any, w: Any = None, *, progress: Progress = None
-    ) -> Any:
-        """Do as `learn_many`, and return each row's likeliest class from before its label."""
-        frame = frames.read_frame(X)
-        return frames.write_labels(_likeliest(*self._learn_batch(frame, y, w, progress)), frame)
-
-
-_PLAIN_LABELS = frozenset({str, bool, int})
-
-
-def _likeliest(probabilities: Floats, classes: list[Any]) -> list[Any]:
-    if not classes:
-        return [None] * len(probabilities)
-    best, is_warm = probabilities.argmax(axis=1).tolist(), (probabilities.max(axis=1) > 0).tolist()
-    return [classes[index] if warm else None for index, warm in zip(best, is_warm)]
+        self._lesson(frame, y, w).take(np.arange(len(frame)), np.full(len(frame), LEARN), progress)

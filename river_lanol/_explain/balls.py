@@ -5,9 +5,10 @@ from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 from river_lanol._ensemble.engine import Engine
+from river_lanol._inputs.calendar import ROLE_NAMES
 from river_lanol._inputs.values import Clock
-from river_lanol._net.balls import MASS, SCATTER
-from river_lanol.radii._rules import scheduled_radius
+from river_lanol._net.balls import MASS, SCATTER, Balls
+from river_lanol._net.rules import scheduled_radius
 
 
 class Axis(NamedTuple):
@@ -26,23 +27,29 @@ class Place(NamedTuple):
     level: int
 
 
-def column_names(engine: Engine[Any]) -> dict[int, Hashable]:
-    """Return the feature that holds each column."""
-    names = {slot: name for name, slot in engine.vocabulary.slots.items()}
-    names = {slot: name for slot, name in names.items() if type(name) is not Clock}
-    slots = engine.tables.slot_of.tolist()
-    return {c: names[slots[c]] for c in range(1, engine.tables.n_columns) if slots[c] in names}
+def nets_of(engine: Engine) -> list[Any]:
+    """Return the tables of each member that has balls."""
+    return [s for s in map(engine.state_of, engine.seats) if isinstance(s, Balls)]
 
 
-def net_axes(engine: Engine[Any]) -> list[list[Axis]]:
+def shown_name(name: Hashable) -> Hashable:
+    """Return a feature's name, or words for a part of a date's calendar."""
+    return f"{name.feature} ({ROLE_NAMES[name.part]})" if isinstance(name, Clock) else name
+
+
+def net_axes(engine: Engine, s: Any) -> list[list[Axis]]:
     """Return the features of each net, the most important first."""
-    names, importance = column_names(engine), engine.tables.importance.tolist()
+    inputs, categories = engine.inputs, engine.vocabulary.categories
+    by_slot = {slot: name for name, slot in engine.vocabulary.slots.items()}
+    slots, importance = inputs.slot_of.tolist(), inputs.importance.tolist()
+    names = {column: by_slot[slots[column]] for column in range(1, inputs.n_columns)}
     nets = []
-    for columns in engine.tables.net_columns:
+    for columns in s.net_columns:
         used = [(column, place) for place, column in enumerate(columns.flat) if column in names]
         used.sort(key=lambda pair: -importance[pair[0]])
-        categories = engine.vocabulary.categories
-        nets.append([Axis(names[c], place, names[c] in categories) for c, place in used])
+        nets.append(
+            [Axis(shown_name(names[c]), place, names[c] in categories) for c, place in used]
+        )
     return nets
 
 
@@ -66,8 +73,8 @@ def mass(s: Any, row: int) -> float:
 
 def radius(s: Any, row: int, level: int) -> float:
     """Return the paper's radius for the next row, or the RMS distance of the ball's rows."""
-    if s.is_euclidean:
-        return float(scheduled_radius(s, level - 1, s.now + 1))
+    if s.inputs.is_euclidean:
+        return float(scheduled_radius(s, level - 1, s.inputs.now + 1))
     return math.sqrt(max(s.tally[row, SCATTER], 0.0))
 
 

@@ -1,8 +1,8 @@
 """The methods through which users look inside a net, a learner and a forest."""
 
-from collections.abc import Hashable
 from typing import Any
 
+from river_lanol._ensemble.capacity import users_name
 from river_lanol._ensemble.estimators import Compiled, Row
 from river_lanol._explain import balls, forest, path
 
@@ -29,14 +29,14 @@ class _Inspected(Compiled):
         """The numbers of balls, leaves, levels (`height`), features and rows learned."""
         engine = self._engine
         with engine.lock:
-            s = engine.tables
-            places = list(balls.live_balls(s))
+            nets = [(s, list(balls.live_balls(s))) for s in balls.nets_of(engine)]
+            leaves = (s.first_child[[place.row for place in places]] < 0 for s, places in nets)
             return {
-                "n_balls": len(places),
-                "n_leaves": int((s.first_child[[place.row for place in places]] < 0).sum()),
-                "height": max((place.level for place in places), default=0),
-                "n_features": len(engine.vocabulary.slots),
-                "n_rows": s.now,
+                "n_balls": sum(len(places) for _, places in nets),
+                "n_leaves": sum(int(is_leaf.sum()) for is_leaf in leaves),
+                "height": max((place.level for _, places in nets for place in places), default=0),
+                "n_features": len(set(map(users_name, engine.vocabulary.slots))),
+                "n_rows": engine.inputs.now,
             }
 
     def to_dataframe(self) -> Any:
@@ -47,16 +47,17 @@ class _Inspected(Compiled):
         """
         import pandas as pd
 
-        engine, records = self._engine, []
+        engine, records, first_id, first_net = self._engine, [], 0, 0
         with engine.lock:
-            s = engine.tables
-            ids, parents, children = s.ball_id, s.parent, s.first_child
-            numeric = [[a for a in axes if not a.is_category] for axes in balls.net_axes(engine)]
-            for row, net, level in balls.live_balls(s):
-                parent = ids[parents[row]] if level > 1 else None
-                place = ids[row], net, parent, children[row] < 0, level - 1
-                sizes = balls.mass(s, row), balls.radius(s, row, level)
-                records.append((*place, *sizes, balls.centre(s, row, numeric[net])))
+            for s in balls.nets_of(engine):
+                ids, parents, children = s.ball_id[: s.n_balls] + first_id, s.parent, s.first_child
+                axes = [[a for a in net if not a.is_category] for net in balls.net_axes(engine, s)]
+                for row, net, level in balls.live_balls(s):
+                    parent = ids[parents[row]] if level > 1 else None
+                    place = ids[row], first_net + net, parent, children[row] < 0, level - 1
+                    sizes = balls.mass(s, row), balls.radius(s, row, level)
+                    records.append((*place, *sizes, balls.centre(s, row, axes[net])))
+                first_id, first_net = first_id + s.balls_opened, first_net + s.nets
         frame = pd.DataFrame(records, columns=list(_FRAME_TYPES)).astype(_FRAME_TYPES)
         return frame.set_index("ball").sort_index()
 
@@ -90,7 +91,7 @@ class ExplainedForest(_Inspected):
             return forest.explain_forest(self._engine, x)
 
     @property
-    def feature_importances(self) -> dict[Hashable, float]:
-        """Each feature's share of the variance that the forest explains, largest first."""
+    def weights(self) -> dict[str, float]:
+        """Each member's weight in the prediction, by name. A weight may be negative."""
         with self._engine.lock:
-            return forest.feature_importances(self._engine)
+            return forest.member_weights(self._engine)

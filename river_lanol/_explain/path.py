@@ -8,6 +8,7 @@ import numpy as np
 from river_lanol._ensemble.engine import Engine
 from river_lanol._explain import balls, text
 from river_lanol._inputs.frames import Floats
+from river_lanol._inputs.rows import PREDICT
 from river_lanol._runtime.checks import shown
 
 
@@ -24,26 +25,26 @@ class Path(NamedTuple):
     answers: list[float]  # by output
 
 
-def follow(engine: Engine[Any], x: Any) -> Path:
+def follow(engine: Engine, x: Any) -> Path:
     """Predict `x`, and read how from the scratch tables."""
-    answers = engine.predict(x).tolist()
-    s = engine.tables
-    n_levels, n_seated = s.n_awake.tolist()
+    answers = engine.predict(x, PREDICT).tolist()
+    (s,), n_outputs = balls.nets_of(engine), engine.inputs.n_outputs
+    n_levels, n_seated = s.n_awake, s.n_seated
     levels, lanes = np.divmod(s.seats[:n_seated], 4)
     # The floor leaves a ball of no weight with the plain mean of its experts.
-    shares = np.maximum(s.shares[:n_seated], 1e-200)
+    shares = np.maximum(s.mixer.shares[:n_seated], 1e-200)
     seating = (levels == np.arange(n_levels)[:, None]) * shares
     weights = seating.sum(axis=1)
     with np.errstate(invalid="ignore"):
-        advice = (seating / weights[:, None]) @ s.advice[0, levels, : s.n_outputs, lanes]
+        advice = (seating / weights[:, None]) @ s.advice[0, levels, :n_outputs, lanes]
     advice[weights == 0.0] = np.nan
-    return Path(s.path[0, : s.path_length[0]].tolist(), weights, advice, answers[: s.n_outputs])
+    return Path(s.path[0, : s.path_length[0]].tolist(), weights, advice, answers[:n_outputs])
 
 
-def _ball_cells(engine: Engine[Any], x: Any, rows: list[int], n_levels: int) -> list[list[str]]:
+def _ball_cells(engine: Engine, x: Any, rows: list[int], n_levels: int) -> list[list[str]]:
     """Return each level's number, ball, rows, radius and centre."""
-    s, axes = engine.tables, balls.net_axes(engine)[0]
-    lines = []
+    (s,) = balls.nets_of(engine)
+    axes, lines = balls.net_axes(engine, s)[0], []
     for level, row in enumerate(rows + [-1] * (n_levels - len(rows)), start=1):
         radius = balls.radius(s, row, level)
         if row < 0:
@@ -61,7 +62,7 @@ def _ball_cells(engine: Engine[Any], x: Any, rows: list[int], n_levels: int) -> 
     return lines
 
 
-def explain_net(engine: Engine[Any], x: Mapping[Any, Any]) -> str:
+def explain_net(engine: Engine, x: Mapping[Any, Any]) -> str:
     rows = follow(engine, x).rows
     if not rows:
         return "No stored ball is awake for this row."
@@ -69,7 +70,7 @@ def explain_net(engine: Engine[Any], x: Mapping[Any, Any]) -> str:
     return text.table(headers, _ball_cells(engine, x, rows, len(rows)), left=["Centre"])
 
 
-def explain_learner(engine: Engine[Any], x: Mapping[Any, Any]) -> str:
+def explain_learner(engine: Engine, x: Mapping[Any, Any]) -> str:
     path = follow(engine, x)
     if not path.answers:
         return "No class has been met yet, so there is no prediction."

@@ -46,7 +46,7 @@ def _quantity(value: float, reach: float | None, like: Any) -> str:
 
 
 def coordinate(
-    engine: Engine[Any], x: Mapping[Any, Any], axis: Axis, value: float, reach: float | None = None
+    engine: Engine, x: Mapping[Any, Any], axis: Axis, value: float, reach: float | None = None
 ) -> str:
     """Write one feature of a centre. A category is stored as a hash, so only the row's is named."""
     own = x.get(axis.name)

@@ -39,6 +39,7 @@ class RowReader:
         self.starts, self.slots, self.values = rows.starts.data, rows.slots.data, rows.values.data
         self.targets, self.weights = rows.targets.data, rows.weights.data
         self.answers, self.issued = rows.answers[0].data, rows.issued.data
+        self.levels = rows.levels.data
 
     def read(self, x: Any) -> Unknown:
         """Read a row that `shortcut` did not take. Return its features that have no slot."""

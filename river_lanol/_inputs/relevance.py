@@ -5,16 +5,13 @@ standardised target, or a fixed code for the class. The cost is thus the same fo
 classes.
 """
 
-import math
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from river_lanol._inputs.scales import Scales, clamp, per_slot
+from river_lanol._inputs.scales import Scales, per_slot
+from river_lanol._math.scalars import clamp
 from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.fields import scratch, table
 from river_lanol._runtime.lanes import total
-from river_lanol._runtime.tables import scratch, table
 
 BINS = 8
 _MEMORY = 2000.0  # rows
@@ -56,13 +53,6 @@ def observe_bin(s: Relevance, slot: int, which: int, w: float) -> None:
     """Score the bin's guess at the signal, then move it."""
     signal, guess = s.signal[0], s.bin_means[slot, which]
     gain = total(guess * (signal + signal - guess))
-    s.explained[slot] = relevance(s, slot) * (1.0 - 1.0 / _MEMORY) + gain * w
+    s.explained[slot] = s.explained[slot] * (1.0 - 1.0 / _MEMORY) + gain * w
     mass = s.bin_masses[slot, which] = min(s.bin_masses[slot, which], _BIN_MEMORY) + w
     s.bin_means[slot, which] = guess + (signal - guess) * (w / (mass + 3.0))
-
-
-def explained_variances(s: Relevance) -> NDArray[np.float64]:
-    """Return each slot's relevance as a variance of the signal, and at least 0."""
-    n_rows = _MEMORY * -math.expm1(-max(s.now, 1) / _MEMORY)
-    every_slot: Any = np.s_[: s.n_slots]
-    return np.asarray(np.maximum(relevance(s, every_slot), 0.0) / n_rows)

@@ -3,24 +3,36 @@
 import numpy as np
 
 from river_lanol._runtime.access import opener
-from river_lanol._runtime.tables import Tables, scratch, size
+from river_lanol._runtime.fields import scratch, scratch_integer, size
+from river_lanol._runtime.tables import Tables
 
-# What a kernel is asked to do with each row. LEARN alone goes on from the last PREDICT.
-PREDICT, LEARN, INTERVAL, ISSUED = 1, 2, 4, 8
-POINT, LOWER, UPPER = range(3)  # a regressor's answers
+# What is to be done with a row.
+PREDICT = 1
+OPEN = 2  # a place in the ledger
+NOTE = 4  # the advice, in that place
+LEARN = 8
+PRIMED = 16  # it is the row that was last asked about, so its advice is still there
+QUANTILES = 32  # at `levels`, written after the prediction
+ISSUED = 64  # learn from the interval in `issued`
+ASK = PREDICT | OPEN | NOTE
 
 
 class Rows(Tables):
     height = size()
     n_entries = size()  # room for the features of all rows together
     n_answers = size()
+    n_levels = scratch_integer()
     # Row r has the entries from starts[r] up to starts[r + 1], sorted by `values.name_rank`.
     starts = scratch(np.int64, "n_starts")
     slots = scratch(np.int64, "n_entries")  # -1 - name_code(name) for a feature without a slot
     values = scratch(np.float64, "n_entries")  # NaN if missing; a category is its code
+    modes = scratch(np.int64, "height")
     targets = scratch(np.float64, "height")  # a class is its index
     weights = scratch(np.float64, "height")
-    issued = scratch(np.float64, 2)  # with ISSUED: the interval given before a late label
+    places = scratch(np.int64, "height")  # of each row's note, which is its own while
+    serials = scratch(np.int64, "height")  # the ledger has this serial number there
+    levels = scratch(np.float64, "n_answers")
+    issued = scratch(np.float64, 3)  # an interval's ends, and how often each should be passed
     answers = scratch(np.float64, "height", "n_answers")
 
     @property

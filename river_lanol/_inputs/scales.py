@@ -10,19 +10,23 @@ from typing import Any
 
 import numpy as np
 
+from river_lanol._math.scalars import clamp
 from river_lanol._runtime.compiling import kernel
-from river_lanol._runtime.tables import Tables, integer, real, size, table
+from river_lanol._runtime.fields import integer, real, size, table
+from river_lanol._runtime.tables import Tables
 
 TARGET = 0
-UNCHANGED, REFRAMED, RESTARTED = range(3)
+UNCHANGED, REFRAMED, COLLAPSED = range(3)
+WINDOW = 4096.0  # rows
 
-_WINDOW = 4096.0
 _LARGEST = 1e150  # its square is finite
 _FENCE = 3.0  # how far a value is believed, in multiples of the largest deviation so far
 _LIGHTEST, _HEAVIEST = 1e-6, 1e3  # a row's weight, over the usual one
 _UNFENCED_ROWS = 16
-_LAST_EARLY_CHECK = 128
-_LATE_CHECK_EVERY = 2048
+_BLOCK = 128  # values between two checks of the spread
+_COLLAPSE = 20.0  # the spread over the range of a block
+_WARINESS = 2.5  # each collapse multiplies the evidence that the next one needs by this
+_MOST_COLLAPSES = 8
 
 
 def per_slot(dtype: Any = np.float64, *axes: int, below: str | None = None) -> Any:
@@ -35,6 +39,8 @@ class Scales(Tables):
     n_slots = integer(at_most="slots")
     now = integer()  # rows learned
     usual_weight = real()
+    window = real()  # how many rows the means and variances cover
+    is_sorted = integer(at_most=1)  # then a narrow range of values says nothing of the spread
     is_category = per_slot(np.uint8)
     last_seen = per_slot(np.int64)  # `now` after the feature's last row; 0 if it has had none
     rows_between = per_slot()  # 1 for a feature that is always there
@@ -43,16 +49,16 @@ class Scales(Tables):
     variance = per_slot()
     peak = per_slot()
     age = per_slot(np.int64)  # values since the first that differed
-    low = per_slot()  # the range since the last check
+    previous = per_slot()
+    idle = per_slot(np.float32)  # rows since the value last changed
+    n_moves = per_slot(np.uint8)  # changes of value since the last check
+    low = per_slot()  # and their range
     high = per_slot()
+    collapse_evidence = per_slot(np.float32)
+    n_collapses = per_slot(np.uint8)
     centre = per_slot()  # the frame
     spread = per_slot()
     inverse = per_slot()  # 1 / spread, or 0 for a constant
-
-
-@kernel
-def clamp(value: float, limit: float) -> float:
-    return min(max(value, -limit), limit)
 
 
 @kernel
@@ -60,7 +66,7 @@ def relative_weight(s: Scales, w: float) -> float:
     """Return a row's weight over the usual one, so that the unit of weights does not matter."""
     # Fenced, or one wild weight would silence the rows after it for a long time.
     w = min(w, _HEAVIEST * s.usual_weight) if s.now else w
-    s.usual_weight += (w - s.usual_weight) / min(s.now + 1.0, _WINDOW)
+    s.usual_weight += (w - s.usual_weight) / min(s.now + 1.0, WINDOW)
     return max(w / s.usual_weight, _LIGHTEST)
 
 
@@ -78,30 +84,54 @@ def standardised(s: Scales, slot: int, value: float) -> float:
 
 
 @kernel
+def _has_collapsed(s: Scales, slot: int, width: float, n_values: int) -> bool:
+    """Say whether the spread is far wider than the recent values, and will stay so.
+
+    That comes of wild values, a jump in level or a change of unit. A machine that stands by at
+    night looks the same, so each collapse makes the next one harder to believe.
+    """
+    ratio = math.sqrt(s.variance[slot]) / (_COLLAPSE * width) if width > 1e-150 else 0.0
+    if ratio <= 1.0 or 4 * s.n_moves[slot] < n_values or s.is_sorted:
+        s.collapse_evidence[slot] = 0.0
+        return False
+    if s.age[slot] <= _BLOCK:  # a wild value came before there was a fence
+        return True
+    s.collapse_evidence[slot] += math.log(ratio)
+    if s.collapse_evidence[slot] < _WARINESS ** (s.n_collapses[slot] + 1.0):
+        return False
+    s.collapse_evidence[slot] = 0.0
+    s.n_collapses[slot] = min(s.n_collapses[slot] + 1, _MOST_COLLAPSES)
+    return True
+
+
+@kernel
 def observe_value(s: Scales, slot: int, value: float, w: float) -> int:
     """Take in a believed value. Say whether the frame is due for renewal, and why."""
     if s.mass[slot] == 0.0:
         s.mean[slot] = s.low[slot] = s.high[slot] = value
-    s.mass[slot] = min(s.mass[slot], _WINDOW) + w
+    has_moved, s.previous[slot] = value != s.previous[slot], value
+    s.idle[slot] = 0.0 if has_moved else min(s.idle[slot] + w, WINDOW)
+    if s.idle[slot] == WINDOW:  # a stuck value says nothing of the scale that it will come back at
+        return UNCHANGED
+    s.mass[slot] = min(s.mass[slot], s.window) + w
     rate, deviation = w / s.mass[slot], value - s.mean[slot]
     s.mean[slot] += rate * deviation
     variance = s.variance[slot] = (1.0 - rate) * (s.variance[slot] + rate * deviation * deviation)
-    s.peak[slot] = max(s.peak[slot] * (1.0 - 1.0 / _WINDOW), abs(deviation))
+    s.peak[slot] = max(s.peak[slot] * (1.0 - has_moved / s.window), abs(deviation))
     if variance < 1e-300:
         return UNCHANGED if s.centre[slot] == s.mean[slot] else REFRAMED
     age = s.age[slot] = s.age[slot] + 1
     low = s.low[slot] = min(s.low[slot], value)
     high = s.high[slot] = max(s.high[slot], value)
-    is_early = age <= _LAST_EARLY_CHECK
-    if age & (age - 1 if is_early else _LATE_CHECK_EVERY - 1) == 0:
-        # A spread far wider than all recent values comes from a wild value that arrived before
-        # there was a fence, or from a jump in level that is long past.
-        s.low[slot] = s.high[slot] = value
+    s.n_moves[slot] += has_moved
+    if age & (min(age, _BLOCK) - 1) == 0:
         width = high - low
-        if age >= _UNFENCED_ROWS and 0.0 < width * width * (400.0 if is_early else 1e4) < variance:
+        collapsed = age >= _UNFENCED_ROWS and _has_collapsed(s, slot, width, min(age >> 1, _BLOCK))
+        s.low[slot], s.high[slot], s.n_moves[slot] = value, value, 0
+        if collapsed:
             s.mass[slot], s.mean[slot] = 8.0 * w, low + width / 2.0
             s.variance[slot], s.peak[slot] = width * width / 12.0, width
-            return RESTARTED if is_early else REFRAMED
+            return COLLAPSED
     inverse = s.inverse[slot]
     moved = abs(s.mean[slot] - s.centre[slot]) * inverse > 0.25
     return REFRAMED if moved or not 0.64 < variance * inverse * inverse < 1.56 else UNCHANGED

@@ -36,6 +36,7 @@ class Clock:
     """The hidden feature that holds a date's wall-clock time, in seconds since 1970."""
 
     feature: Hashable
+    part: int = 0  # or else one derived from it, by its role in the calendar
 
 
 def canonical(value: Any) -> str:
@@ -43,7 +44,7 @@ def canonical(value: Any) -> str:
     if isinstance(value, str):
         return "s" + str.__str__(value)
     if type(value) is Clock:
-        return "k" + canonical(value.feature)
+        return f"k{value.part or ''}{canonical(value.feature)}"
     if isinstance(value, NUMBER_TYPES):
         number = as_float(value)
         whole = math.isfinite(number) and value == int(value)  # type: ignore[arg-type]

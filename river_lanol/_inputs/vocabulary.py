@@ -18,7 +18,12 @@ from river_lanol._inputs.values import (
 )
 
 _BYTES_PER_ENTRY = 170  # an empty name, and its share of the containers below
-_CATEGORY, _CATEGORICAL, _SPARSE, _CLOCK = 1, 2, 4, 8  # a saved feature's marks
+_CATEGORY, _CATEGORICAL, _SPARSE, _CLOCK = (
+    1,
+    2,
+    4,
+    8,
+)  # a saved feature's marks; a part is above them
 _NO_SLOT = itertools.repeat(-1)
 
 Unknown = dict[Hashable, bool]  # each feature without a slot, and whether it is a category
@@ -76,7 +81,7 @@ class Vocabulary:
             _CATEGORY * (name in self.categories)
             + _CATEGORICAL * (name in self.categorical)
             + _SPARSE * (name in self.sparse)
-            + _CLOCK * (type(name) is Clock)
+            + (_CLOCK | name.part << 4 if type(name) is Clock else 0)
             for name in self.slots
         ]
         return {
@@ -91,7 +96,7 @@ class Vocabulary:
         self.takes_clocks = saved["takes_clocks"]
         features = zip(saved["features"], saved["slots"].tolist(), saved["marks"].tolist())
         for feature, slot, marks in features:
-            name = Clock(feature) if marks & _CLOCK else feature
+            name = Clock(feature, marks >> 4) if marks & _CLOCK else feature
             self.add(name, slot, bool(marks & _CATEGORY))
             if marks & _CATEGORICAL:
                 self.categorical.add(name)

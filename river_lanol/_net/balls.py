@@ -12,11 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from river_lanol._inputs.columns import Columns
+from river_lanol._net.pruning import keep_most_recent
+from river_lanol._net.rules import Radii, scheduled_radius
 from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.fields import integer, scratch, size, table
 from river_lanol._runtime.lanes import minimum, total
-from river_lanol._runtime.tables import integer, scratch, size, table
-from river_lanol.radii._rules import Radii, scheduled_radius
+from river_lanol._runtime.tables import Elastic
 
 # The lanes of `tally`. SCATTER is the mean squared distance of a ball's rows from its centre, and
 # SOLE_TARGET is NaN once two of them have differed.
@@ -29,7 +30,11 @@ def per_ball(dtype: Any, *axes: str | int, below: str | None = None) -> Any:
     return table(dtype, "balls", *axes, used="n_balls", below=below)
 
 
-class Balls(Columns, Radii):
+class Balls(Radii):
+    elastic = Elastic("balls", share=None, least=16)
+
+    columns = size()
+    outputs = size()
     nets = size()
     fours = size()  # the features of a net, in chunks of four
     balls = size()
@@ -60,8 +65,10 @@ class Balls(Columns, Radii):
     def levels(self) -> int:
         return int(self.depth) + 1
 
+    def shrink(self, room: int) -> None:
+        keep_most_recent(self, room, self.tally[: self.n_balls, VISITED])
+
     def verify(self) -> None:
-        super().verify()
         ids, siblings = self.ball_id[: self.n_balls], self.next_sibling[: self.n_balls]
         if ((ids[siblings] >= ids) & (siblings >= 0)).any():
             raise ValueError("the balls' links form a cycle")
@@ -75,7 +82,7 @@ class Balls(Columns, Radii):
 
 @kernel
 def fours_in_use(s: Balls) -> int:
-    return min(s.fours, (s.n_columns + 3) >> 2)  # type: ignore[no-any-return]
+    return min(s.fours, (s.inputs.n_columns + 3) >> 2)  # type: ignore[no-any-return]
 
 
 @kernel
@@ -84,13 +91,13 @@ def route(s: Balls, net: int) -> None:
     fours = fours_in_use(s)
     for four in range(fours):
         for lane in range(4):
-            s.query[net, four, lane] = s.raw[s.net_columns[net, four, lane]]
-    limit = math.inf if s.is_euclidean else _FARTHEST
+            s.query[net, four, lane] = s.inputs.raw[s.net_columns[net, four, lane]]
+    limit = math.inf if s.inputs.is_euclidean else _FARTHEST
     ball, level = s.roots[net], 0
     while level < s.net_depth[net]:
         nearest, gap, n_siblings = -1, math.inf, 0
         while ball >= 0:
-            distance = s.stray[0]
+            distance = s.inputs.stray
             for four in range(fours):
                 offset = (s.query[net, four] - s.centres[ball, four]) * s.metric_scale[net, four]
                 distance += total(minimum(offset * offset, limit) * s.metric_weight[net, four])
@@ -101,8 +108,8 @@ def route(s: Balls, net: int) -> None:
         s.gaps[net, level], s.n_siblings[net, level] = gap, n_siblings
         if nearest < 0:
             break
-        if s.is_euclidean:
-            if math.sqrt(gap) > scheduled_radius(s, level, s.now + 1):
+        if s.inputs.is_euclidean:
+            if math.sqrt(gap) > scheduled_radius(s, level, s.inputs.now + 1):
                 break
         elif n_siblings == 1 and level > 0 and gap > s.gaps[net, level - 1]:
             break  # an only child shares the ball with its parent's centre
@@ -118,15 +125,15 @@ def set_metric(s: Balls, net: int) -> None:
     for four in range(s.fours):
         for lane in range(4):
             column = s.net_columns[net, four, lane]
-            slot = s.slot_of[column]
+            slot = s.inputs.slot_of[column]
             scale, weight, reach = 1.0, 1.0, 0.0
-            if column == 0 or column >= s.n_columns:
+            if column == 0 or column >= s.inputs.n_columns:
                 weight = 0.0
-            elif s.is_category[slot]:
-                scale, weight = _FARTHEST, s.importance[column] * 2.0 / _FARTHEST
+            elif s.inputs.is_category[slot]:
+                scale, weight = _FARTHEST, s.inputs.importance[column] * 2.0 / _FARTHEST
             else:
-                scale = s.inverse[slot] if s.inverse[slot] else 1.0
-                weight, reach = s.importance[column], 6.0 / scale
+                scale = s.inputs.inverse[slot] if s.inputs.inverse[slot] else 1.0
+                weight, reach = s.inputs.importance[column], 6.0 / scale
             s.metric_scale[net, four, lane] = scale
             s.metric_weight[net, four, lane] = weight
             s.metric_reach[net, four, lane] = reach

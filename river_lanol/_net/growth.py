@@ -3,9 +3,9 @@
 import math
 
 from river_lanol._net.balls import MASS, SCATTER, SOLE_TARGET, VISITED, Balls, fours_in_use
+from river_lanol._net.rules import opens_child
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.lanes import above, maximum, minimum
-from river_lanol.radii._rules import opens_child
 
 _CANDIDATES = 8  # leaves compared for each one recycled
 
@@ -17,13 +17,13 @@ def plan_growth(s: Balls, net: int, y: float) -> None:
     Every net is planned before any grows, so that none recycles another's path.
     """
     length = kept = s.path_length[net]
-    wanted = s.net_depth[net] if s.is_euclidean else max(length, 1)
+    wanted = s.net_depth[net] if s.inputs.is_euclidean else max(length, 1)
     for level in range(length):
         ball = s.path[net, level]
-        s.tally[ball, VISITED] = s.now + 1
+        s.tally[ball, VISITED] = s.inputs.now + 1
         if s.tally[ball, SOLE_TARGET] != y:
             s.tally[ball, SOLE_TARGET] = math.nan
-            if not s.is_euclidean and level + 1 < s.net_depth[net]:
+            if not s.inputs.is_euclidean and level + 1 < s.net_depth[net]:
                 mass, scatter = s.tally[ball, MASS], s.tally[ball, SCATTER]
                 scatter = scatter if scatter > 0.0 else s.gaps[net, level]
                 n_children, nearest = s.n_siblings[net, level + 1], s.gaps[net, level + 1]
@@ -42,8 +42,8 @@ def _vacancy(s: Balls) -> int:
     victim, worst, n_candidates = -1, 0.0, 0
     for _ in range(s.n_balls):
         ball = s.sweep = s.sweep + 1 if s.sweep + 1 < s.n_balls else 0
-        if s.first_child[ball] < 0 and s.tally[ball, VISITED] <= s.now:
-            idle = s.now + 1.0 - s.tally[ball, VISITED]
+        if s.first_child[ball] < 0 and s.tally[ball, VISITED] <= s.inputs.now:
+            idle = s.inputs.now + 1.0 - s.tally[ball, VISITED]
             staleness = idle * idle / (1.0 + s.tally[ball, MASS])
             if staleness > worst:
                 victim, worst = ball, staleness
@@ -83,16 +83,17 @@ def grow(s: Balls, net: int, y: float, w: float) -> None:
         for four in range(s.fours):
             s.centres[ball, four] = s.query[net, four]
         s.tally[ball] = 0.0
-        s.tally[ball, SOLE_TARGET], s.tally[ball, VISITED] = y, s.now + 1
+        s.tally[ball, SOLE_TARGET], s.tally[ball, VISITED] = y, s.inputs.now + 1
         s.path[net, level], s.gaps[net, level] = ball, 0.0
     for level in range(s.path_length[net]):
         ball = s.path[net, level]
         mass = s.tally[ball, MASS] = s.tally[ball, MASS] + w
-        if not s.is_euclidean:
-            rate = w / min(mass, s.centre_memory + w)
+        if not s.inputs.is_euclidean:
+            # In sorted rows, a centre that followed the last ones would leave its own behind.
+            rate = w / (mass if s.inputs.is_sorted else min(mass, s.centre_memory + w))
             s.tally[ball, SCATTER] += (s.gaps[net, level] - s.tally[ball, SCATTER]) * rate
             # A category has no mean, so its centre takes the row's by lot, at the same rate.
-            adopts = ((s.now + 97 * ball) * 40503 & 0xFFFF) < rate * 0x10000
+            adopts = ((s.inputs.now + 97 * ball) * 40503 & 0xFFFF) < rate * 0x10000
             for four in range(fours_in_use(s)):
                 # A centre that is out of reach jumps there first.
                 reach, centre = s.metric_reach[net, four], s.centres[ball, four]

@@ -4,16 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from river_lanol._net.balls import VISITED, Balls
 
-
-def keep_most_recent(s: Balls, n_kept: int) -> None:
+def keep_most_recent(s: Any, n_kept: int, last_visits: Any) -> None:
     """Keep the balls visited last, at the front of every table."""
     n_balls = s.n_balls
     if n_balls <= n_kept:
         return
     # A parent is visited whenever its child is and has the lower id, so it is never lost first.
-    ranked = np.lexsort((s.ball_id[:n_balls], -s.tally[:n_balls, VISITED]))
+    ranked = np.lexsort((s.ball_id[:n_balls], -last_visits))
     kept = ranked[:n_kept]
     moved = np.full(n_balls + 1, -1, np.int32)  # the last entry maps -1 to itself
     moved[kept] = np.arange(n_kept)

@@ -22,7 +22,7 @@ from numba.extending import (
     register_model,
 )
 
-from river_lanol._runtime.lanes import Lanes, spread, teach
+from river_lanol._runtime.lanes import Lanes, native, spread, teach
 from river_lanol._runtime.tables import Tables
 
 SomeTables = TypeVar("SomeTables", bound=Tables)
@@ -68,6 +68,8 @@ def _field_type(kind: _TablesType, name: str) -> Any:
     if field := kind.declared.tables.get(name):
         axes = tuple(axis if isinstance(axis, int) else None for axis in field.axes)
         return _TableType(numba.from_dtype(field.dtype), axes)
+    if link := kind.declared.link_fields.get(name):
+        return _TablesType(link.kind)
     return None
 
 
@@ -90,6 +92,8 @@ def _get_field(context: Any, builder: Any, kind: _TablesType, header: Any, name:
     at, scalar = kind.declared.offsets[name], kind.declared.scalars.get(name)
     if scalar and scalar.is_size:
         return _fixed_word(builder, header, at)
+    if name in kind.declared.link_fields:
+        return builder.inttoptr(_fixed_word(builder, header, at), _WORD.as_pointer())
     place = builder.gep(header, [_WORD(at)])
     if scalar is None:
         return place
@@ -150,6 +154,37 @@ def _set_item(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     return context.get_dummy_value()
 
 
+def _four_pointer(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    if context.enable_boundscheck:
+        at = cgutils.unpack_tuple(builder, args[1])[1]
+        last = builder.insert_value(args[1], builder.add(at, at.type(3)), 1)
+        _item_pointer(context, builder, sig, (args[0], last))
+    vector = context.get_value_type(Lanes(sig.args[0].dtype, 4))
+    return builder.bitcast(_item_pointer(context, builder, sig, args), vector.as_pointer())
+
+
+def _set_four(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    value = spread(context, builder, args[2], sig.args[2], Lanes(sig.args[0].dtype, 4))
+    builder.store(value, _four_pointer(context, builder, sig, args), align=1)
+    return context.get_dummy_value()
+
+
+four = native("four", __name__)  # (table, (row, column)): that item and the next three, as a vector
+set_four = native("set_four", __name__)  # (table, (row, column), value)
+teach(
+    four,
+    [(_TableType, types.BaseTuple)],
+    lambda table, index: Lanes(table.dtype, 4),
+    lambda context, builder, sig, args: builder.load(
+        _four_pointer(context, builder, sig, args), align=1
+    ),
+)
+teach(
+    set_four,
+    [(_TableType, types.BaseTuple, value) for value in (types.Number, Lanes)],
+    lambda *args: types.none,
+    _set_four,
+)
 lower_getattr_generic(_TablesType)(_get_field)
 lower_setattr_generic(_TablesType)(_set_field)
 _INDICES = (types.Integer, types.BaseTuple)

@@ -102,3 +102,13 @@ def read_label(y: Any) -> Any:
     except TypeError:
         raise TypeError(f"The target y is {shown(y)}, but a label must be hashable.") from None
     return y
+
+
+def read_numbers(name: str, values: Any, low: float, high: float) -> tuple[float, ...]:
+    """Return an argument that is 1 to 16 numbers from `low` to `high`, which may be infinite."""
+    if isinstance(values, str) or not hasattr(values, "__len__") or not 1 <= len(values) <= 16:
+        raise ValueError(f"{name} needs 1 to 16 numbers, not {shown(values)}.")
+    for value in values:
+        if not value == high == math.inf:
+            check_number(f"Each of {name}", value, low, high, closed=True)
+    return tuple(values)

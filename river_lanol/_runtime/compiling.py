@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
@@ -19,6 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels allocate nothing, so reference counting would only cost time.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _STAGE_ARGUMENTS = (numba.int64,) * 3
+_kept_alive: list[Any] = []  # a table of addresses may outlive the stage that gave one
 
 
 class _LinkedOnly(JITCodeLibrary):  # type: ignore[misc]
@@ -60,31 +61,25 @@ def entry(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-class _Stage:
-    # A table of addresses may outlive the stage that gave one.
-    _kept_alive: ClassVar[list[Any]] = []
-
-    def __init__(self, function: Callable[[int, int, int], None]) -> None:
-        # What `numba.cfunc` builds, but that would compile at once and with Numba's own cache.
-        self._callback = cast(Any, CFunc(function, (_STAGE_ARGUMENTS, numba.void), {}, _OPTIONS))
-        self._callback._cache = Cache(function)
-
-    def __call__(self) -> int:
-        if self._callback.address is None:
-            with global_compiler_lock:
-                if self._callback.address is None:
-                    self._callback.compile()
-                    self._kept_alive.append(self._callback)
-        return int(self._callback.address)
-
-
 def stage(function: Callable[[int, int, int], None]) -> Callable[[], int]:
     """Turn a function of three integers into one that gives the address of its machine code.
 
     The first call compiles it, or loads it from the cache. Kernels run it with `call_stage`. An
     exception cannot leave a stage: it ends the stage and goes to `sys.unraisablehook`.
     """
-    return _Stage(function)
+    # What `numba.cfunc` builds, but that would compile at once and with Numba's own cache.
+    callback = cast(Any, CFunc(function, (_STAGE_ARGUMENTS, numba.void), {}, _OPTIONS))
+    callback._cache = Cache(function)
+
+    def address() -> int:
+        if callback.address is None:
+            with global_compiler_lock:
+                if callback.address is None:
+                    callback.compile()
+                    _kept_alive.append(callback)
+        return int(callback.address)
+
+    return address
 
 
 def _call_stage(typing_context: Any, address: Any, a: Any, b: Any, c: Any) -> Any:

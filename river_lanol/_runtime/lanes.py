@@ -74,7 +74,7 @@ def _lanewise(function: Any, arity: int, emit: Callable[..., Any]) -> None:
         lanes = sig.return_type
         return emit(builder, *(spread(context, builder, *a, lanes) for a in zip(args, sig.args)))
 
-    binary = [(Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)]
+    binary = [(Lanes, Lanes), (Lanes, types.Number), (Lanes, types.Boolean), (types.Number, Lanes)]
     teach(function, [(Lanes,)] if arity == 1 else list(binary), _first_vector, lower)
 
 
@@ -125,26 +125,27 @@ def _fold(function: Any, emit: Callable[..., Any]) -> None:
     teach(function, [(types.Float,)], lambda scalar: scalar, lambda c, b, sig, args: args[0])
 
 
-def _native(name: str) -> Callable[..., Any]:
+def native(name: str, module: str = __name__) -> Callable[..., Any]:
     def function(*args: Any) -> Any:
         raise TypeError(f"{name} runs only inside a kernel.")
 
     function.__name__ = function.__qualname__ = name
+    function.__module__ = module  # where Numba looks for it
     return function
 
 
-total = _native("total")  # the sum of the lanes, whose count is a power of two; a float's own value
-least = _native("least")  # the smallest lane
-greatest = _native("greatest")
-minimum = _native("minimum")  # lane by lane; the second operand where either is NaN
-maximum = _native("maximum")
-above = _native("above")  # 1 where the first operand is greater, else 0
-filled = _native("filled")  # the second operand as a vector like the first
-sqrt = _native("sqrt")
-scaled = _native("scaled")  # uint16 lanes times a fraction given in 65536ths
-_floor = _native("_floor")
-_from_bits = _native("_from_bits")
-_to_bits = _native("_to_bits")
+total = native("total")  # the sum of the lanes, whose count is a power of two; a float's own value
+least = native("least")  # the smallest lane
+greatest = native("greatest")
+minimum = native("minimum")  # lane by lane; the second operand where either is NaN
+maximum = native("maximum")
+above = native("above")  # 1 where the first operand is greater, else 0
+filled = native("filled")  # the second operand as a vector like the first
+sqrt = native("sqrt")
+scaled = native("scaled")  # uint16 lanes times a fraction given in 65536ths
+_floor = native("_floor")
+_from_bits = native("_from_bits")
+_to_bits = native("_to_bits")
 
 
 def _integers(vector: Any) -> Any:
@@ -192,6 +193,22 @@ teach(
     lambda lanes, index: lanes.dtype,
     lambda context, builder, sig, args: builder.extract_element(*args),
 )
+
+
+def _scramble(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    word = ir.IntType(64)
+    code = context.cast(builder, args[0], sig.args[0], types.int64)
+    state = builder.mul(code, word(0x9E3779B97F4A7C15 - 2**64))
+    value = context.cast(builder, args[1], sig.args[1], types.float64)
+    state = builder.xor(state, builder.bitcast(value, word))
+    for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64's finaliser
+        state = builder.xor(state, builder.lshr(state, word(31)))
+        state = builder.mul(state, word(factor - 2**64))
+    return builder.lshr(state, word(24))
+
+
+scramble = native("scramble")  # a 40-bit hash of an integer and a number
+teach(scramble, [(types.Integer, types.Number)], lambda code, value: types.int64, _scramble)
 
 _MANTISSA = 2.0**23
 _LN2 = 0.6931471805599453

@@ -28,7 +28,7 @@ class Layout(NamedTuple):
     is_pointer: NDArray[np.bool_]
 
 
-@functools.lru_cache(maxsize=128)
+@functools.lru_cache(maxsize=4096)
 def lay_out(kind: type[Tables], sizes: tuple[int, ...], is_scratch: bool) -> Layout:
     planned = kind.unallocated(dict(zip(kind.sizes, sizes)))
     places, header, n_bytes, end = {}, [], 0, 0

@@ -43,7 +43,10 @@ def checksum(*parts: Mapping[str, Any]) -> int:
 def _river_loss(name: str, params: dict[str, Any]) -> Any:
     from river.optim import losses
 
-    return getattr(losses, name)(**params)
+    kind = getattr(losses, name)
+    if not issubclass(kind, losses.Loss):  # the name comes from a file
+        raise TypeError(f"{name} is not a loss")
+    return kind(**params)
 
 
 class Saved(base.Base):

@@ -1,143 +1,86 @@
 """Learned state as declared arrays, which kernels reach through one address.
 
-A subclass of `Tables` lists its fields, and a model's state inherits from the `Tables` of each
-of its parts. The declarations drive allocation, resizing, memory accounting, saving and the
-checks on loading.
+A subclass of `Tables` lists its fields. The declarations drive allocation, resizing, memory
+accounting, saving and the checks on loading.
 
-    header  | scalar | scalar | pointer, extent, extent | pointer, extent | ...   (8-byte words)
+    header  | scalar | link | pointer, extent, extent | pointer, extent | ...     (8-byte words)
     arena   | table .............. | table ...... | ...                           (64-byte aligned)
 
-An arena is anonymous virtual memory. A page costs nothing until it is written, so tables are
-laid out at full capacity and a growing model never stops to copy itself.
+A large arena is anonymous virtual memory, where a page costs nothing until it is written. So
+tables are laid out at full capacity, and a growing model never stops to copy itself.
 """
 
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import math
 import mmap
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import DTypeLike
 
+from river_lanol._runtime.fields import Field, Link, Scalar, Table
 from river_lanol._runtime.layout import ALIGNMENT, Layout, aligned, lay_out
 
 _HUGE_PAGE = 2**21
+_LEAST_MAPPED = 2**13  # bytes
 
 
-class Scalar:
-    """One word of the header."""
-
-    name: str
-
-    def __init__(self, code: str, at_most: str | int | None = None, is_size: bool = False) -> None:
-        self.code, self.at_most, self.is_size = code, at_most, is_size
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-
-    def __get__(self, tables: Tables, owner: type) -> Any:
-        return self if tables is None else tables.words[self.code][tables.offsets[self.name]]
-
-    def __set__(self, tables: Tables, value: Any) -> None:
-        tables.words[self.code][tables.offsets[self.name]] = value
+def _address_of(buffer: Any) -> int:
+    return ctypes.addressof(ctypes.c_char.from_buffer(buffer))
 
 
-class Table:
-    """One array. An axis is a constant or the name of an attribute that gives its extent."""
+class Elastic(NamedTuple):
+    """A size that takes up a share of the room that a model's fixed tables leave."""
 
-    name: str
-
-    def __init__(
-        self,
-        dtype: DTypeLike,
-        axes: tuple[str | int, ...],
-        used: str | None = None,
-        below: str | None = None,
-        is_scratch: bool = False,
-    ) -> None:
-        self.dtype, self.axes = np.dtype(dtype), axes
-        self.used, self.below, self.is_scratch = used, below, is_scratch
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-
-    def __get__(self, tables: Tables, owner: type) -> Any:
-        if tables is None:
-            return self
-        shape, start = tables.layout(self.is_scratch).places[self.name]
-        return np.ndarray(shape, self.dtype, tables.arenas[self.is_scratch], start)
-
-    def shape(self, tables: Tables) -> tuple[int, ...]:
-        return tuple(getattr(tables, axis) if isinstance(axis, str) else axis for axis in self.axes)
-
-    def used_shape(self, tables: Tables) -> tuple[int, ...]:
-        shape = self.shape(tables)
-        return (getattr(tables, self.used), *shape[1:]) if self.used else shape
-
-
-def size() -> Any:
-    """Declare a number on which the extents of axes depend. Only `resized` changes it."""
-    return Scalar("q", is_size=True)
-
-
-def integer(at_most: str | int | None = None) -> Any:
-    """Declare a non-negative integer. One that kernels index with must give its bound."""
-    return Scalar("q", at_most)
-
-
-def real() -> Any:
-    """Declare a float."""
-    return Scalar("d")
-
-
-def table(
-    dtype: DTypeLike, *axes: str | int, used: str | None = None, below: str | None = None
-) -> Any:
-    """Declare a learned array, zero at first.
-
-    `used` names the count of leading rows in use, which are all that is saved. A table of indices
-    names its bound in `below`; -1 stands for none.
-    """
-    return Table(dtype, axes, used, below)
-
-
-def scratch(dtype: DTypeLike, *axes: str | int) -> Any:
-    """Declare working space: never saved, and the only thing that a prediction may write."""
-    return Table(dtype, axes, is_scratch=True)
+    size: str
+    share: float | None  # None for whatever the others leave
+    least: int = 1
+    most: int = 2**31 - 1
+    grows: bool = True  # whether it may rise again once it is set
+    is_power_of_two: bool = False
+    yields: bool = False  # whether its share falls where room is tight
 
 
 class Tables:
-    """A set of declared fields. Keyword arguments give the sizes and the other scalars."""
+    """A set of declared fields. Keyword arguments give the scalars, also those of its parts."""
 
+    elastic: ClassVar[Elastic | None] = None
+    version: ClassVar[int] = 1  # of the saved fields
     scalars: ClassVar[dict[str, Scalar]]
     sizes: ClassVar[list[str]]
     tables: ClassVar[dict[str, Table]]
+    link_fields: ClassVar[dict[str, Link]]
+    part_names: ClassVar[list[str]]
     offsets: ClassVar[dict[str, int]]
     n_words: ClassVar[int]
 
     def __init_subclass__(cls) -> None:
-        fields: dict[str, Scalar | Table] = {}
+        fields: dict[str, Field] = {}
         for parent in reversed(cls.__mro__):
             for name, field in vars(parent).items():
-                if isinstance(field, Scalar | Table) and getattr(cls, name) is field:
-                    fields[name] = field
-                elif isinstance(field, Table):
-                    raise TypeError(f"Two parts of {cls.__name__} declare {name!r}.")
+                if isinstance(field, Field) and fields.setdefault(name, field) is not field:
+                    # Sizes are set by name, so two of one name are the same by design.
+                    if not all(getattr(each, "is_size", False) for each in (field, fields[name])):
+                        raise TypeError(f"{cls.__name__} declares {name!r} twice.")
         cls.scalars = {k: field for k, field in fields.items() if isinstance(field, Scalar)}
         cls.sizes = [name for name, scalar in cls.scalars.items() if scalar.is_size]
         cls.tables = {k: field for k, field in fields.items() if isinstance(field, Table)}
+        cls.link_fields = {k: field for k, field in fields.items() if isinstance(field, Link)}
+        cls.part_names = [name for name, link in cls.link_fields.items() if link.is_owned]
         cls.offsets, cls.n_words = {}, 0
         for name, field in fields.items():
             cls.offsets[name] = cls.n_words
-            cls.n_words += 1 + (len(field.axes) if isinstance(field, Table) else 0)
+            cls.n_words += field.n_words
 
     def __init__(self, **scalars: float) -> None:
         self._set_header(bytes(8 * self.n_words), scalars)
-        self._allocate(is_scratch=False)
-        self._allocate(is_scratch=True)
+        self._allocate()
+        for name in self.part_names:
+            setattr(self, name, self.link_fields[name].kind(**scalars))
+        self.restore()
 
     @classmethod
     def unallocated(cls, scalars: Mapping[str, float]) -> Self:
@@ -146,39 +89,53 @@ class Tables:
         return tables
 
     def _set_header(self, content: bytes, scalars: Mapping[str, float]) -> None:
-        header = bytearray(content)
-        self.words: dict[str, Any] = {
-            "q": memoryview(header).cast("q"),
-            "d": memoryview(header).cast("d"),
-        }
-        self.address: int = np.frombuffer(header).ctypes.data
-        self.arenas: dict[bool, mmap.mmap] = {}
-        for name, value in scalars.items():
-            self.scalars[name].__set__(self, value)
+        header = memoryview(bytearray(content))
+        self.words: dict[str, Any] = {"q": header.cast("q"), "d": header.cast("d")}
+        self.address = _address_of(header)
+        self.arenas: dict[bool, tuple[Any, int]] = {}  # each with the padding that aligns it
+        self.linked: dict[str, Tables] = {}
+        self._set_scalars(scalars)
+
+    def _set_scalars(self, scalars: Mapping[str, float]) -> None:
+        for name in scalars.keys() & self.scalars.keys():
+            self.scalars[name].__set__(self, scalars[name])
         self.size_values = tuple(getattr(self, name) for name in self.sizes)
 
-    def _allocate(self, is_scratch: bool) -> None:
-        layout = self.layout(is_scratch)
-        # Copy-on-write, so that a forked process does not learn into its parent's model.
-        arena = mmap.mmap(-1, layout.end + ALIGNMENT, access=mmap.ACCESS_COPY)
-        self.arenas[is_scratch], base = arena, np.frombuffer(arena).ctypes.data
+    def _allocate(self, kinds: tuple[bool, ...] = (False, True)) -> None:
         header = np.frombuffer(self.words["q"], np.int64)
-        header[layout.header_at] = layout.header_words + base * layout.is_pointer
+        for is_scratch in kinds:
+            layout = self.layout(is_scratch)
+            n_bytes = layout.end + ALIGNMENT
+            arena: Any = (
+                bytearray(n_bytes)
+                if n_bytes < _LEAST_MAPPED
+                # Copy-on-write, so that a forked process does not learn into its parent's model.
+                else mmap.mmap(-1, n_bytes, access=mmap.ACCESS_COPY)
+            )
+            base = aligned(start := _address_of(arena))
+            self.arenas[is_scratch] = arena, base - start
+            header[layout.header_at] = layout.header_words + base * layout.is_pointer
 
     def layout(self, is_scratch: bool) -> Layout:
         return lay_out(type(self), self.size_values, is_scratch)  # type: ignore[arg-type]
 
-    def scalar_values(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.scalars}
-
-    def nbytes(self, **scalars: int) -> int:
+    def nbytes(self, sizes: Mapping[str, int]) -> int:
         """Return the bytes that these tables would take when full, with some sizes changed."""
-        planned = self.unallocated(dict(zip(self.sizes, self.size_values)) | scalars)
-        return planned.layout(False).n_bytes + planned.layout(True).n_bytes
+        values = tuple(map(sizes.get, self.sizes, self.size_values))
+        own = sum(lay_out(type(self), values, kind).n_bytes for kind in (False, True))  # type: ignore[arg-type]
+        return own + sum(self.linked[name].nbytes(sizes) for name in self.part_names)
+
+    def has_sizes(self, sizes: Mapping[str, int]) -> bool:
+        own = tuple(map(sizes.get, self.sizes, self.size_values)) == self.size_values
+        return own and all(self.linked[name].has_sizes(sizes) for name in self.part_names)
 
     def __sizeof__(self) -> int:
-        # River's memory report cannot see into an arena.
-        return sum(math.prod(f.used_shape(self)) * f.dtype.itemsize for f in self.tables.values())
+        # River's memory report cannot see into a mapping.
+        return sum(
+            math.prod(field.used_shape(self)) * field.dtype.itemsize
+            for field in self.tables.values()
+            if isinstance(self.arenas[field.is_scratch][0], mmap.mmap)
+        )
 
     def _learned(self) -> dict[str, Any]:
         return {
@@ -187,33 +144,69 @@ class Tables:
             if not field.is_scratch
         }
 
-    def resized(self, **scalars: int) -> Self:
-        """Return a copy with other sizes. Each table keeps the corner that still fits."""
-        other = type(self)(**(self.scalar_values() | scalars))
-        for name, old in self._learned().items():
+    def _fill(self, learned: Mapping[str, Any]) -> None:
+        for name, old in learned.items():
             if old.size:
-                new = getattr(other, name)
+                new = getattr(self, name)
                 corner = tuple(map(slice, map(min, old.shape, new.shape)))
                 new[corner] = old[corner]
+        self.restore()
+
+    def resize(self, sizes: Mapping[str, int]) -> None:
+        """Take other sizes, at the same address. Each table keeps the corner that still fits."""
+        for name in self.part_names:
+            self.linked[name].resize(sizes)
+        if tuple(map(sizes.get, self.sizes, self.size_values)) != self.size_values:
+            learned = self._learned()
+            self._set_scalars(sizes)
+            self._allocate()
+            self._fill(learned)
+
+    def shrink(self, room: int) -> None:
+        """Let go of what would not fit, were the elastic size `room`."""
+
+    def forget_slots(self, slots: list[int]) -> None:
+        """Drop what is known of some features."""
+        for name, field in self.tables.items():
+            if field.axes[0] == "slots":
+                getattr(self, name)[slots] = 0
+
+    def _twin(self, scalars: Mapping[str, int]) -> Self:
+        other = object.__new__(type(self))
+        other._set_header(self.words["q"].tobytes(), scalars)
+        other.linked = dict(self.linked)
+        return other
+
+    def resized(self, **sizes: int) -> Self:
+        """Return a copy with other sizes. Its links lead where these do."""
+        other = self._twin(sizes)
+        for name in self.part_names:
+            setattr(other, name, self.linked[name].resized(**sizes))
+        other._allocate()
+        other._fill(self._learned())
         return other
 
     def reader(self) -> Self:
         """Return tables that share what is learned but not the scratch, for another thread."""
-        other = object.__new__(type(self))
-        other._set_header(self.words["q"].tobytes(), {})
+        other = self._twin({})
+        for name in self.part_names:
+            setattr(other, name, self.linked[name].reader())
         other.arenas = dict(self.arenas)
-        other._allocate(is_scratch=True)
+        other._allocate((True,))
         return other
 
     def save(self) -> dict[str, Any]:
         """Return a snapshot of what is learned as numbers and arrays, without spare capacity."""
-        saved, learned = self.scalar_values(), self._learned()
+        saved = {k: getattr(self, k) for k, scalar in self.scalars.items() if not scalar.is_scratch}
+        learned = self._learned()
         # One large block gets huge pages from NumPy, and page faults are most of the cost.
         block, start = np.empty(sum(aligned(a.nbytes) for a in learned.values()), np.uint8), 0
         for name, array in learned.items():
             saved[name] = np.ndarray(array.shape, array.dtype, block, start)
             saved[name][...] = array
             start += aligned(array.nbytes)
+        for name in self.part_names:
+            saved |= {f"{name}.{k}": value for k, value in self.linked[name].save().items()}
         return saved
 
     def _expect_writes(self, name: str, n_bytes: int) -> None:
@@ -221,40 +214,52 @@ class Tables:
         if n_bytes > _HUGE_PAGE and (advice := getattr(mmap, "MADV_HUGEPAGE", None)):
             start = self.layout(False).places[name][1]
             with contextlib.suppress(OSError):  # the kernel has none
-                self.arenas[False].madvise(advice, start - start % mmap.PAGESIZE, n_bytes)
+                self.arenas[False][0].madvise(advice, start - start % mmap.PAGESIZE, n_bytes)
 
     @classmethod
-    def load(cls, saved: Mapping[str, Any]) -> Self:
-        """Rebuild what `save` gave. Raise ValueError if a kernel could not safely run on it."""
+    def _check(cls, saved: Mapping[str, Any]) -> Self:
+        """Return unallocated tables of the saved sizes, if the saved arrays fit them."""
+        scalars = {name: field for name, field in cls.scalars.items() if not field.is_scratch}
         learned = {name: field for name, field in cls.tables.items() if not field.is_scratch}
-        if odd := set(saved) ^ {*cls.scalars, *learned}:
+        own = {name for name in saved if name.partition(".")[0] not in cls.part_names}
+        if odd := own ^ {*scalars, *learned}:
             raise ValueError(f"missing or unknown fields {sorted(odd)}")
-        scalars = {name: saved[name] for name in cls.scalars}
-        planned = cls.unallocated(scalars)
-        for name, scalar in cls.scalars.items():
+        planned = cls.unallocated({name: saved[name] for name in scalars})
+        for name, scalar in scalars.items():
             bound = scalar.at_most
             limit = getattr(planned, bound) if isinstance(bound, str) else bound
             if scalar.code == "q" and not 0 <= saved[name] <= (2**63 if limit is None else limit):
                 raise ValueError(f"{name} is {saved[name]}, which is out of range")
         for name, field in learned.items():
-            array, shape = saved[name], field.used_shape(planned)
-            if not isinstance(array, np.ndarray) or (array.dtype, array.shape) != (
-                field.dtype,
-                shape,
-            ):
-                raise ValueError(f"{name} is not a {field.dtype} array of shape {shape}")
+            array, wanted = saved[name], (field.dtype, field.used_shape(planned))
+            if not isinstance(array, np.ndarray) or (array.dtype, array.shape) != wanted:
+                raise ValueError(f"{name} is not a {wanted[0]} array of shape {wanted[1]}")
             if field.below and array.size:
                 if array.min() < -1 or array.max() >= getattr(planned, field.below):
                     raise ValueError(f"{name} points outside its table")
-        tables = cls(**scalars)
-        for name in learned:
+        return planned
+
+    @classmethod
+    def load(cls, saved: Mapping[str, Any]) -> Self:
+        """Rebuild what `save` gave. Raise ValueError if a kernel could not safely run on it."""
+        tables = cls._check(saved)
+        tables._allocate()
+        for name in cls.part_names:
+            start = f"{name}."
+            inner = {k.removeprefix(start): v for k, v in saved.items() if k.startswith(start)}
+            setattr(tables, name, cls.link_fields[name].kind.load(inner))
+        for name in cls.tables.keys() & saved.keys():
             tables._expect_writes(name, saved[name].nbytes)
             getattr(tables, name)[: len(saved[name])] = saved[name]
         tables.verify()
+        tables.restore()
         return tables
 
     def verify(self) -> None:
         """Raise ValueError if loaded fields disagree in a way that the declarations cannot say."""
+
+    def restore(self) -> None:
+        """Rebuild any index that is kept in scratch, after loading or resizing."""
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self.resized()

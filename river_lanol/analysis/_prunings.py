@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from river_lanol import presets
+from river_lanol._explain.balls import nets_of
 from river_lanol._explain.path import follow
 from river_lanol.radii import Scheduled
 
@@ -57,7 +58,7 @@ def _replay(learner: Any, rows: Iterable[tuple[Any, Any]]) -> tuple[float, dict[
     for t, (x, y) in enumerate(rows, start=1):
         path = follow(engine, x)
         learner.learn_one(x, y)
-        s = engine.tables
+        (s,) = nets_of(engine)
         if s.balls_opened > s.n_balls or s.path_length[0] < s.depth:
             raise ValueError(
                 f"The net reached max_size at row {t:,}, and prunings need all of its balls. "
@@ -104,7 +105,7 @@ def best_pruning(preset: Any, rows: Iterable[tuple[Any, Any]]) -> Pruning:
         )
     learner = preset.clone()
     learner_loss, ball_losses = _replay(learner, rows)
-    s = learner._engine.tables
+    (s,) = nets_of(learner._engine)
     parents, ids = s.parent[: s.n_balls].tolist(), s.ball_id[: s.n_balls].tolist()
 
     # A child comes after its parent, so one pass up finds the best loss below each ball.
@@ -120,6 +121,6 @@ def best_pruning(preset: Any, rows: Iterable[tuple[Any, Any]]) -> Pruning:
             levels[ids[row]] = passed[parent] + 1
 
     bound, size = None, len(levels)
-    if not s.is_classifier:
+    if not s.inputs.is_classifier:
         bound = size / learner.combiner.eta * math.log(s.n_balls / size) if size else 0.0
     return Pruning(levels, below.get(-1, 0.0), learner_loss, s.n_balls, bound)

@@ -16,7 +16,7 @@ import math
 import numpy as np
 
 from river_lanol._runtime.compiling import kernel
-from river_lanol._runtime.tables import integer, real, scratch, size
+from river_lanol._runtime.fields import integer, real, scratch, size
 from river_lanol.combiners._losses import LARGEST, LOG, SQUARED, bounded, judge
 from river_lanol.combiners._running import CLIP, HEAVIEST_ROW, RunningScale, track_scale
 from river_lanol.combiners._sharing import reweigh

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.compiling import entry, kernel
-from river_lanol._runtime.tables import integer, real, scratch, table
+from river_lanol._runtime.fields import integer, real, scratch, table
 from river_lanol.combiners import _mixer
 from river_lanol.combiners._losses import LOG
 from river_lanol.combiners._mixer import LEDGER, PRIOR, ROUNDS, SPREAD, STANDING

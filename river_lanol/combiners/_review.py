@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from river_lanol._runtime.compiling import kernel
-from river_lanol._runtime.tables import integer, table
+from river_lanol._runtime.fields import integer, table
 from river_lanol.combiners._losses import LARGEST_ERROR, SQUARED, bounded
 from river_lanol.combiners._screen import (
     COUNT,

@@ -10,8 +10,8 @@ from river_lanol._math import least_squares
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.checks import check_number
 from river_lanol._runtime.compiling import entry, kernel
+from river_lanol._runtime.fields import real, scratch, table
 from river_lanol._runtime.saving import public
-from river_lanol._runtime.tables import real, scratch, table
 from river_lanol.combiners._base import Combiner, Priors
 from river_lanol.combiners._losses import LARGEST, SQUARED, bounded
 from river_lanol.combiners._panel import Panel, close_round, is_within, take_row

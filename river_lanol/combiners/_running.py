@@ -2,7 +2,8 @@
 
 from river_lanol._math.outliers import tamed
 from river_lanol._runtime.compiling import kernel
-from river_lanol._runtime.tables import Tables, integer, real
+from river_lanol._runtime.fields import integer, real
+from river_lanol._runtime.tables import Tables
 from river_lanol.combiners._losses import bounded
 
 CLIP = 30.0  # in running scales: the most that one round can count for

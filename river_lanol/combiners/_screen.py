@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 
 from river_lanol._runtime.compiling import kernel
-from river_lanol._runtime.tables import Tables, integer, real, scratch, size, table
+from river_lanol._runtime.fields import integer, real, scratch, size, table
+from river_lanol._runtime.tables import Tables
 from river_lanol.combiners._losses import LARGEST_ERROR, bounded, judge
 
 # A record's columns. The former block's follow the current one's.

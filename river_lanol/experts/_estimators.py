@@ -4,29 +4,34 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from river_lanol._ensemble.engine import Engine
-from river_lanol._ensemble.estimators import Classifier, Compiled, Regressor
+from river_lanol._ensemble.assembly import Recipe
+from river_lanol._ensemble.classifier import Classifier
+from river_lanol._ensemble.member import Task
+from river_lanol._ensemble.regressor import Regressor
+from river_lanol._net import hosting
+from river_lanol._net.estimators import OneNet
+from river_lanol._net.hosting import Hosting
+from river_lanol._net.member import SingleNet
+from river_lanol._net.recipe import single_recipe
 from river_lanol._runtime.checks import check_number, shown
 from river_lanol._runtime.saving import public
-from river_lanol.experts import _dispatch
-from river_lanol.experts._dispatch import Hosting
 from river_lanol.radii import Adaptive
 
 _HORIZONS = (math.inf, 10.0, 1.5)
 _SIZE_ALONE = 32  # MiB; it sets the limits on features and classes
 
 
-class BuiltIn(Compiled):
+class BuiltIn(OneNet):
     """An expert with a compiled rule. Alone, it is a net of one ball."""
 
     def _hosting(self, is_alone: bool) -> Hosting:
         raise NotImplementedError
 
-    def _new_engine(self) -> Engine[Any]:
-        from river_lanol._learner.engine import LearnerEngine  # which imports this package
+    _size = _SIZE_ALONE
 
-        scalars = {"is_classifier": isinstance(self, Classifier), "miss_rate": 0.025}
-        return LearnerEngine(Adaptive(), 1, self._hosting(True), scalars, _SIZE_ALONE, ())
+    def _recipe(self, budget: int, learned: dict[str, Any] | None = None) -> Recipe:
+        net = SingleNet(Adaptive(), 1, self._hosting(is_alone=True), None)
+        return single_recipe(net, Task(isinstance(self, Classifier), budget))
 
 
 def _read_horizons(horizons: Sequence[float]) -> tuple[float, ...]:
@@ -84,7 +89,8 @@ class Mean(BuiltIn, Regressor):
     def _hosting(self, is_alone: bool) -> Hosting:
         middle = sum(self.target_range) / 2 if self.target_range else 0.0
         return Hosting(
-            _dispatch.MEANS,
+            "means",
+            hosting.run_means,
             self.horizons[:1] if is_alone else self.horizons,
             {"lean": self.lean, "prior_mean": middle},
             self.target_range,
@@ -119,7 +125,7 @@ class Frequency(BuiltIn, Classifier):
 
     def _hosting(self, is_alone: bool) -> Hosting:
         horizons = self.horizons[:1] if is_alone else self.horizons
-        return Hosting(_dispatch.MEANS, horizons, {"lean": self.lean})
+        return Hosting("means", hosting.run_means, horizons, {"lean": self.lean})
 
 
 @public("river_lanol.experts")
@@ -142,7 +148,7 @@ class SelfConfident(BuiltIn, Classifier):
         pass
 
     def _hosting(self, is_alone: bool) -> Hosting:
-        return Hosting(_dispatch.SELF_CONFIDENT, is_binary=True)
+        return Hosting("self-confident weights", hosting.run_self_confident, is_binary=True)
 
 
 @public("river_lanol.experts")
@@ -172,4 +178,6 @@ class Linear(BuiltIn, Regressor):
 
     def _hosting(self, is_alone: bool) -> Hosting:
         scalars = {"fit_drift": self.drift}
-        return Hosting(_dispatch.LINEAR, scalars=scalars, linear_columns=64 if is_alone else 32)
+        return Hosting(
+            "linear fits", hosting.run_fits, scalars=scalars, linear_columns=64 if is_alone else 32
+        )

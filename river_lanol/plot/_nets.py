@@ -19,9 +19,13 @@ from river_lanol.plot._axes import add_legend, labelled_axes
 _LEVEL = "level that the combiner favours"
 
 
-def _numeric_axes(engine: Engine[Any], names: Sequence[Hashable]) -> list[stored.Axis]:
-    known = {axis.name: axis for axis in stored.net_axes(engine)[0] if not axis.is_category}
-    if not engine.tables.n_balls:
+def _numeric_axes(engine: Engine, names: Sequence[Hashable]) -> list[stored.Axis]:
+    known = {
+        axis.name: axis
+        for axis in stored.net_axes(engine, stored.nets_of(engine)[0])[0]
+        if not axis.is_category
+    }
+    if not stored.nets_of(engine)[0].n_balls:
         raise ValueError("The model has no balls yet. Let it learn some rows first.")
     for name in names:
         if name not in known:
@@ -66,7 +70,7 @@ def balls(
     engine = model._engine
     shapes: dict[int, list[list[float]]] = {}  # by level: each centre, and its reaches
     with engine.lock:
-        s, axes = engine.tables, _numeric_axes(engine, [x, y])
+        s, axes = stored.nets_of(engine)[0], _numeric_axes(engine, [x, y])
         for row, _, level in stored.live_balls(s):
             reach = [stored.reach(s, stored.radius(s, row, level), axis) for axis in axes]
             shapes.setdefault(level, []).append([*stored.centre(s, row, axes).values(), *reach])
@@ -99,7 +103,7 @@ def balls(
     return ax
 
 
-def _favoured_level(engine: Engine[Any], x: Mapping[Any, Any]) -> float:
+def _favoured_level(engine: Engine, x: Mapping[Any, Any]) -> float:
     with engine.lock:
         weights = follow(engine, x).weights
     return float(weights @ np.arange(1, len(weights) + 1)) if weights.any() else np.nan
@@ -137,7 +141,7 @@ def depth(
     engine, rest = model._engine, dict(at or {})
     with engine.lock:
         axes = _numeric_axes(engine, [x] if y is None else [x, y])
-        spans = [_centres(engine.tables, axis) for axis in axes]
+        spans = [_centres(stored.nets_of(engine)[0], axis) for axis in axes]
         grids = [np.linspace(span.min(), span.max(), resolution).tolist() for span in spans]
     if y is None:
         ax = labelled_axes(ax, x, _LEVEL)

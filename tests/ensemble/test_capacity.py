@@ -1,6 +1,7 @@
 """`max_size`, and the limits on features and classes that it sets."""
 
 import gc
+import mmap
 import pickle
 import random
 import tracemalloc
@@ -15,6 +16,7 @@ from tests.learners import (
     COMPILED,
     DEFAULTS,
     WITH_RIVER_EXPERTS,
+    balls,
     each,
     error,
     is_full,
@@ -57,9 +59,14 @@ def many_layouts(model, n):
 
 def written_bytes(model):
     """Count what the arenas hold, which Python's allocator does not see."""
-    tables = model._engine.tables
-    in_use = [getattr(tables, name)[: f.used_shape(tables)[0]] for name, f in tables.tables.items()]
-    return sum(array.nbytes for array in in_use)
+    parts = list(model._engine.parts.values())
+    parts += [getattr(part, name) for part in parts for name in part.part_names]
+    return sum(
+        getattr(part, name)[: field.used_shape(part)[0]].nbytes
+        for part in parts
+        for name, field in part.tables.items()
+        if isinstance(part.arenas[field.is_scratch][0], mmap.mmap)
+    )
 
 
 @each(COMPILED)
@@ -99,7 +106,7 @@ def test_the_most_features_and_the_most_classes_fit_together(make, max_size):
     width, n_classes = int(512 * max_size), max(int(40 * max_size), 16)
     for t in range(n_classes + 40):
         model.learn_one({f"x{i + t * 9}": rng.random() for i in range(width)}, t % n_classes)
-    assert model._engine.tables.balls >= 16
+    assert balls(model).balls >= 16
     assert model._raw_memory_usage <= max_size * MIB
 
 

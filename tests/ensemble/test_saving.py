@@ -14,6 +14,7 @@ from tests.learners import (
     WITH_RIVER_EXPERTS,
     answer,
     answers,
+    balls,
     each,
     is_full,
     messy,
@@ -209,7 +210,7 @@ def test_what_one_kind_of_model_learned_is_refused_by_another():
 
 
 def test_links_that_form_a_cycle_are_refused_whatever_the_checksum():
-    tables = teach(lanol.LocallyAdaptiveRegressor(), smooth(None, 50))._engine.tables
+    tables = balls(teach(lanol.LocallyAdaptiveRegressor(), smooth(None, 50)))
     saved = tables.save()
     saved["next_sibling"][3] = 3
     with pytest.raises(ValueError, match="cycle"):

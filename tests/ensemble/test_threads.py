@@ -77,4 +77,4 @@ def test_several_threads_may_learn_and_no_row_is_lost(make):
         jobs.append(pool.submit(model.learn_many, pd.DataFrame(xs), ys))
     for job in jobs:
         job.result()
-    assert model._engine.tables.now == 900
+    assert model.summary["n_rows"] == 900

@@ -5,12 +5,10 @@ import random
 import re
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 from river import base, linear_model, naive_bayes, preprocessing
 
 import river_lanol as lanol
-from river_lanol._explain.forest import MEMBERS
 
 REGRESSORS = {
     "default": lanol.LocallyAdaptiveRegressor,
@@ -103,11 +101,11 @@ def test_a_forests_contributions_add_up_to_the_log_odds_of_its_two_likeliest_cla
         assert total(report, "Contribution") == pytest.approx(log_odds, abs=1e-3)
 
 
-def test_every_member_of_a_forest_has_one_name():
-    counts = np.zeros_like(lanol.NetForestRegressor()._engine.tables.prior_mix)
-    for part in MEMBERS.values():
-        counts[part] += 1
-    assert (counts == 1).all()
+def test_every_member_of_a_forest_has_a_line_and_a_weight():
+    model = trained(lanol.NetForestRegressor(seed=1))
+    assert list(model.weights) == [member.name for member in lanol.members.default()]
+    assert sum(model.weights.values()) == pytest.approx(1)
+    assert all(f"\n{name} " in model.debug_one({"a": 0.5}) for name in model.weights)
 
 
 @pytest.mark.parametrize("name", ALL)

@@ -3,6 +3,7 @@ import random
 import pytest
 
 import river_lanol as lanol
+from tests.learners import balls
 
 
 def test_the_table_of_a_small_net():
@@ -48,7 +49,7 @@ def test_a_forest_lists_only_the_balls_that_a_row_can_reach(max_size):
     assert set(frame.index[~frame.is_leaf]) == set(below.parent)
     assert set().union(*frame.centre) == {"noise", "signal"}
     if max_size == 32:
-        assert model.n_balls < model._engine.tables.n_balls
+        assert model.n_balls < balls(model).n_balls
 
 
 @pytest.mark.parametrize("kind", [lanol.NetForestRegressor, lanol.NetForestClassifier])

@@ -152,6 +152,7 @@ BAD_ARGUMENTS = {
     "max_size": [0, -1, math.nan, math.inf, "32", None, True],
     "nominal_attributes": ["city", 3, [["city"]]],
     "n_nets": [0, 2.5, 10**6],
+    "members": [[], "KNN", [lanol.members.KNN], [preprocessing.StandardScaler()]],
     "seed": ["1", 0.5],
     "confidence_level": [0, 1, 95],
     "net": [radii.Adaptive(), lanol.HierarchicalNet],
@@ -180,7 +181,8 @@ KINDS = (
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_bad_argument_is_refused_by_name_at_construction(kind):
     for name in inspect.signature(kind).parameters:
-        for value in BAD_ARGUMENTS.get(name, ()):
+        default = inspect.signature(kind).parameters[name].default
+        for value in (v for v in BAD_ARGUMENTS.get(name, ()) if v is not default):
             with pytest.raises((TypeError, ValueError), match=name):
                 kind(**{name: value})
 

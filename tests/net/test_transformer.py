@@ -6,7 +6,7 @@ import pytest
 from river import linear_model, optim
 
 import river_lanol as lanol
-from tests.learners import error, is_full, smooth, state, teach
+from tests.learners import balls, error, is_full, smooth, state, teach
 from tests.naive import adaptive, nets
 
 
@@ -31,7 +31,7 @@ def test_the_adaptive_net_grows_and_routes_as_the_oracle_does(rule, read_target)
         assert list(net.transform_one(x)) == [ball.number for ball in oracle.path(row)]
         net.learn_one(x, read_target(y))
         oracle.learn(row, read_target(y))
-        s = net._engine.tables
+        s = balls(net)
         oracle.set_metric(s.metric_scale[0, 0, 1:], s.metric_weight[0, 0, 1:])
     centres = [ball.centre for ball in oracle.balls]
     assert len(centres) > 30
@@ -49,7 +49,7 @@ def test_an_id_is_never_reused_as_balls_are_recycled(radius):
         path = list(net.transform_one(x))
         for level, ball in enumerate(path):
             assert above.setdefault(ball, path[:level]) == path[:level]
-        tables = net._engine.tables
+        tables = balls(net)
         now = set(tables.ball_id[: tables.n_balls].tolist())
         assert len(now) == tables.n_balls
         assert ever.isdisjoint(now - alive)

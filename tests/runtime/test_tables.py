@@ -5,7 +5,8 @@ from river_lanol._math import least_squares
 from river_lanol._runtime import lanes
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.compiling import entry
-from river_lanol._runtime.tables import Tables, integer, real, scratch, size, table
+from river_lanol._runtime.fields import integer, real, scratch, size, table
+from river_lanol._runtime.tables import Tables
 
 
 class Sample(Tables):

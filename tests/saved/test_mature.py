@@ -49,7 +49,6 @@ def test_it_goes_on_learning_at_least_as_well(path):
     assert fmean(losses(model, recorded["later"])) <= 1.03 * recorded["error"]
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="no broken member starts anew yet")
 def test_a_forest_that_had_diverged_heals():
     model, recorded = opened(DIVERGED)
     found = losses(model, recorded["later"])

@@ -1,0 +1,178 @@
+"""A model's tables: made from a recipe, wired together and sized to a budget."""
+
+import itertools
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from river_lanol._ensemble.board import FIRST_ADVICE, NO_BASE, Board, MemberState
+from river_lanol._ensemble.driver import Driver
+from river_lanol._ensemble.ledger import Ledger
+from river_lanol._ensemble.member import Member, Task
+from river_lanol._inputs.columns import Inputs
+from river_lanol._inputs.holdout import Holdout
+from river_lanol._inputs.memory import Memory
+from river_lanol._inputs.order import Order
+from river_lanol._inputs.sample import Sample
+from river_lanol._inputs.scales import WINDOW
+from river_lanol._math.scalars import RANDOM_MODULUS
+from river_lanol._runtime.tables import Tables
+
+_MOST_SHARED = 0.85  # of the room, so that some is left for balls
+_AMPLE_ROOM = 2**24  # bytes
+_PROBE = 600  # the elastic size at which a unit's bytes are measured
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that sets one kind of learner apart from another."""
+
+    task: Task
+    members: Sequence[Member]
+    finishers: Sequence[Member]  # any stacker, then any quantiles
+    most_columns: int | None  # None gives every feature a column, in the paper's space
+    keeps_notes: bool = True
+    weights_are_absolute: bool = False
+    target_range: tuple[float, float] | None = None
+    is_binary: bool = False
+    seed: int | None = 0
+
+
+class Seat(NamedTuple):
+    """Where a member's columns are on the board."""
+
+    name: str
+    member: Member
+    advice: dict[str, float]
+    first: int
+    first_note: int
+    bases: list[int]
+
+
+def _unique(names: list[str]) -> list[str]:
+    return [f"{k} {names[:i].count(k) + 1}" if k in names[:i] else k for i, k in enumerate(names)]
+
+
+def seat_members(recipe: Recipe) -> tuple[list[Seat], int]:
+    """Return the seats of the members and finishers, and the board's width."""
+    stages, task = [*recipe.members, *recipe.finishers], recipe.task
+    advice = [member.advice(task) for member in stages]
+    firsts = list(itertools.accumulate(map(len, advice), initial=FIRST_ADVICE))
+    # Advice is written four columns at a time, so the last may spill. Notes go in reverse, since
+    # the stacker writes its own last.
+    widths = [member.note_width(task) for member in reversed(stages)]
+    notes = list(itertools.accumulate(widths, initial=-(-firsts[-1] // 4) * 4))
+    seats, columns = [], dict[str, int]()
+    for i, name in enumerate(_unique([member.name for member in stages])):
+        wanted = stages[i].builds_on
+        bases = [next((columns[k] for k in names if k in columns), NO_BASE) for names in wanted]
+        seats.append(Seat(name, stages[i], advice[i], firsts[i], notes[-2 - i], bases))
+        columns |= {piece: at for at, piece in enumerate(advice[i], firsts[i])}
+    return seats, -(-notes[-1] // 4) * 4
+
+
+def new_parts(recipe: Recipe, seats: list[Seat], width: int) -> dict[str, Tables]:
+    """Return every part by name, not yet sized."""
+    members, task, rng = recipe.members, recipe.task, random.Random(recipe.seed)
+    board, sample, holdout = (
+        kind(width=width, random_state=rng.randrange(1, RANDOM_MODULUS))
+        for kind in (Board, Sample, Holdout)
+    )
+    driver = Driver(
+        stages=len(seats),
+        n_members=len(members),
+        keeps_notes=recipe.keeps_notes,
+        keeps_memory=any(member.uses_memory for member in members),
+        can_test=not any(member.runs_in_python for member in members),
+        dates_changes=any(member.dates_changes for member in members),
+        target_is_bounded=recipe.target_range is not None,
+        weights_are_absolute=recipe.weights_are_absolute,
+    )
+    inputs = Inputs(
+        n_slots=1,
+        n_columns=1,
+        is_classifier=task.is_classifier,
+        is_euclidean=recipe.most_columns is None,
+        window=WINDOW,
+        lowest=float("inf"),
+        highest=-float("inf"),
+    )
+    shared: dict[str, Tables] = {
+        "driver": driver,
+        "board": board,
+        "inputs": inputs,
+        "order": Order(),
+    }
+    shared |= {"ledger": Ledger(width=width), "memory": Memory(), "sample": sample}
+    states = {f"member {seat.name}": seat.member.new_state(task) for seat in seats}
+    return shared | {"holdout": holdout} | states
+
+
+def join(parts: Mapping[str, Tables]) -> None:
+    """Point each link at the part of its name."""
+    for part in parts.values():
+        for name in part.link_fields.keys() - part.part_names:
+            setattr(part, name, parts[name])
+
+
+def wire(parts: Mapping[str, Any], seats: list[Seat]) -> int:
+    """Tell the driver and each member where things are, compiling what is needed.
+
+    Return the driver's address.
+    """
+    driver, owners = parts["driver"], parts["board"].owners
+    codes, states = driver.codes, driver.states
+    completions = {seat.bases[0]: seat.first for seat in seats if seat.member.completes_base}
+    for i, seat in enumerate(seats):
+        state: MemberState = parts[f"member {seat.name}"]
+        state.first, state.n_advice, state.first_note = (
+            seat.first,
+            len(seat.advice),
+            seat.first_note,
+        )
+        state.completion = completions.get(seat.first, seat.first)
+        state.is_rehearsed = seat.member.is_rehearsed
+        state.bases[: len(seat.bases)] = seat.bases
+        seat.member.wire(state)
+        codes[i], states[i] = type(seat.member).code(), state.address
+        if seat.advice and not seat.member.runs_in_python:
+            owners[seat.first] = state.address
+        if seat.member.uses_errors:
+            driver.errors_end = seat.first + len(seat.advice)
+    return int(driver.address)
+
+
+def share_out(
+    parts: Mapping[str, Tables],
+    sizes: Mapping[str, dict[str, int]],
+    budget: int,
+    bytes_beside: Mapping[str, int],
+) -> dict[str, int]:
+    """Return the elastic size of each part in `bytes_beside`, so that all parts fit `budget`.
+
+    That mapping gives what each unit of the size takes outside the part's tables.
+    """
+    rules = {name: rule for name in bytes_beside if (rule := parts[name].elastic)}
+    empty = {
+        name: part.nbytes(sizes[name] | ({rules[name].size: 0} if name in rules else {}))
+        for name, part in parts.items()
+    }
+    room = left = budget - sum(empty.values())
+    shared = sum(rule.share or 0.0 for rule in rules.values())
+    takers = sorted(rules, key=lambda name: rules[name].share is None)
+    rooms = {}
+    for i, name in enumerate(takers):
+        rule, part = rules[name], parts[name]
+        unit = (part.nbytes(sizes[name] | {rule.size: _PROBE}) - empty[name]) / _PROBE
+        unit += bytes_beside[name]
+        share = rule.share and rule.share * min(_MOST_SHARED / shared, 1.0)
+        if share and rule.yields:
+            share *= min(max(room, 1) / _AMPLE_ROOM, 1.0) ** 0.5
+        n = int((room * share if share else left / (len(takers) - i)) / unit)
+        n = min(n, rule.most if rule.grows else getattr(part, rule.size) or rule.most)
+        n = rooms[name] = max(
+            1 << max(n, 1).bit_length() - 1 if rule.is_power_of_two else n, rule.least
+        )
+        left -= int(n * unit)
+    return rooms

@@ -1,0 +1,100 @@
+"""River's classifier interface, on top of an engine."""
+
+from typing import Any
+
+from river import base
+
+from river_lanol._ensemble.batches import predict_batch
+from river_lanol._ensemble.estimators import Compiled, Row
+from river_lanol._inputs import frames
+from river_lanol._inputs.frames import Floats
+from river_lanol._inputs.schedule import Delay, Moment
+from river_lanol._runtime import checks
+from river_lanol._runtime.chunks import Progress
+
+_PLAIN_LABELS = frozenset({str, bool, int})
+
+
+class Classifier(Compiled, base.Classifier):
+    @property
+    def _multiclass(self) -> bool:
+        return not self._engine.recipe.is_binary
+
+    def _read_targets(self, y: Any, n_rows: int) -> Any:
+        return frames.read_labels(y, n_rows)
+
+    def learn_one(self, x: Row, y: Any, w: float = 1.0) -> None:
+        """Learn one row, with the weight `w`."""
+        engine = self._engine
+        if type(y) not in _PLAIN_LABELS or y not in engine.classes:
+            checks.read_label(y)
+        if type(w) is not float or w != 1.0:
+            w = checks.read_weight(w)
+        engine.learn(x, y, w)
+
+    def predict_proba_one(self, x: Row, **kwargs: Any) -> dict[Any, float]:
+        """Give each class met so far its probability."""
+        engine = self._engine
+        with engine.lock:
+            return dict(zip(engine.labels, engine.predict(x)))
+
+    def predict_one(self, x: Row, **kwargs: Any) -> Any:
+        """Return the likeliest class, or None before any has been met."""
+        engine = self._engine
+        with engine.lock:
+            answers, labels = engine.predict(x), engine.labels
+            if len(labels) == 2:
+                return labels[answers[1] > answers[0]]
+            answers = answers[: len(labels)].tolist()
+            return labels[answers.index(max(answers))] if labels else None
+
+    def predict_proba_many(self, X: Any) -> Any:
+        """Give the probabilities for each row of a frame, on all cores."""
+        frame = frames.read_frame(X)
+        return frames.write_probabilities(*predict_batch(self._engine, frame), frame)
+
+    def predict_many(self, X: Any) -> Any:
+        """Give the likeliest class for each row of a frame, on all cores."""
+        frame = frames.read_frame(X)
+        return frames.write_labels(_likeliest(*predict_batch(self._engine, frame)), frame)
+
+    def predict_proba_learn_many(
+        self,
+        X: Any,
+        y: Any,
+        w: Any = None,
+        *,
+        delay: Delay = None,
+        moment: Moment = None,
+        progress: Progress = None,
+    ) -> Any:
+        """Back-test: give each row's probabilities, and learn it when its label would have come.
+
+        `delay` and `moment` are those of River's `progressive_val_score`, and the result equals
+        that loop's. A class that had not been met by then has 0.
+        """
+        frame = frames.read_frame(X)
+        answers = self._back_test(self._lesson(frame, y, w), delay, moment, progress)
+        return frames.write_probabilities(*answers, frame)
+
+    def predict_learn_many(
+        self,
+        X: Any,
+        y: Any,
+        w: Any = None,
+        *,
+        delay: Delay = None,
+        moment: Moment = None,
+        progress: Progress = None,
+    ) -> Any:
+        """Do as `predict_proba_learn_many`, and return each row's likeliest class."""
+        frame = frames.read_frame(X)
+        answers = self._back_test(self._lesson(frame, y, w), delay, moment, progress)
+        return frames.write_labels(_likeliest(*answers), frame)
+
+
+def _likeliest(probabilities: Floats, classes: list[Any]) -> list[Any]:
+    if not classes:
+        return [None] * len(probabilities)
+    best, is_warm = probabilities.argmax(axis=1).tolist(), (probabilities.max(axis=1) > 0).tolist()
+    return [classes[index] if warm else None for index, warm in zip(best, is_warm)]

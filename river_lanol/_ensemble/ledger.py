@@ -1,0 +1,160 @@
+"""Predictions that wait for their labels.
+
+A note holds the advice as it was given, and is found again by a hash of the row's features. Equal
+rows queue up, oldest first. When the ledger is full, a note's chance to stay falls as one over
+its age, so some are there at any delay.
+
+    heads[bucket] ─▶ note ─later─▶ note ─▶ -1
+"""
+
+import numpy as np
+
+from river_lanol._inputs.columns import Inputs
+from river_lanol._inputs.rows import Rows
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.fields import integer, link, real, scratch, scratch_integer, size, table
+from river_lanol._runtime.lanes import scramble
+from river_lanol._runtime.tables import Elastic, Tables
+
+TIME, N_OUTPUTS, CENTRE, SPREAD = range(4)  # the lanes of `frames`
+_CANDIDATES = 4  # notes compared for each one dropped
+
+
+def _per_note(dtype: type, *axes: str | int, below: str | None = None) -> np.ndarray:
+    return table(dtype, "notes", *axes, used="n_notes", below=below)  # type: ignore[no-any-return]
+
+
+class Ledger(Tables):
+    elastic = Elastic("notes", share=0.15, least=4, most=2**14, yields=True)
+
+    inputs = link(Inputs)
+    outputs = size()
+    width = size()
+    notes = size()
+    n_notes = integer(at_most="notes")  # places ever used
+    n_vacant = integer(at_most="n_notes")
+    n_opened = integer()
+    newest = integer()  # its place
+    vacant = table(np.int32, "notes", used="n_vacant", below="n_notes")
+    keys = _per_note(np.int64)
+    serials = _per_note(np.int64)  # 0 where vacant
+    successors = _per_note(np.int32)  # the place of the next note opened
+    sketches = _per_note(np.float32, 8)
+    frames = _per_note(np.float64, 4)
+    doubts = _per_note(np.float64, 8)
+    advice = _per_note(np.float32, "outputs", "width")
+    # The search for a row whose numbers were changed on the way; see `matching`.
+    cursor = integer()
+    exact_share = real()
+    near_share = real()
+    search_credit = real()
+    sketch_moments = table(np.float32, 2, 8)
+
+    # An index, with each place as 1 more than it is, so that fresh memory is empty.
+    heads = scratch(np.int32, "buckets")
+    tails = scratch(np.int32, "buckets")
+    later = scratch(np.int32, "notes", used="n_notes")
+    key = scratch_integer()  # of the current row
+    sketch = scratch(np.float32, 1, 8)
+
+    @property
+    def buckets(self) -> int:
+        return int(self.notes) // 4
+
+    def shrink(self, room: int) -> None:
+        vacant = self.vacant[: self.n_vacant]
+        vacant = vacant[vacant < room]
+        self.n_notes, self.n_vacant = min(self.n_notes, room), len(vacant)
+        self.vacant[: len(vacant)] = vacant
+
+    def restore(self) -> None:
+        places = np.flatnonzero(self.serials[: self.n_notes])
+        if len(places):
+            buckets = self.keys[places] % self.buckets
+            order = np.lexsort((self.serials[places], buckets))
+            places, buckets = places[order], buckets[order]
+            is_last = np.append(buckets[1:] != buckets[:-1], True)
+            is_first = np.roll(is_last, 1)
+            self.later[places] = np.where(is_last, 0, np.roll(places, -1) + 1)
+            self.heads[buckets[is_first]] = places[is_first] + 1
+            self.tails[buckets[is_last]] = places[is_last] + 1
+
+    def verify(self) -> None:
+        vacant = np.flatnonzero(self.serials[: self.n_notes] == 0)
+        if not np.array_equal(vacant, np.sort(self.vacant[: self.n_vacant])):
+            raise ValueError("the ledger's vacant places are not those listed")
+
+
+@kernel
+def identify_row(s: Ledger, rows: Rows, row: int) -> None:
+    """Set `key` and `sketch`. They are the same before and after the row's features have slots."""
+    key, s.sketch[0] = 0, 0.0
+    for i in range(rows.starts[row], rows.starts[row + 1]):
+        slot, value = rows.slots[i], rows.values[i]
+        if value == value:
+            name = int(s.inputs.name_code[slot]) if slot >= 0 else -1 - slot
+            key += scramble(name, value + 0.0)
+            s.sketch[0, name & 7] += value if abs(value) < 1e10 else value % 1024.0 / 256.0
+    s.key = key
+
+
+@kernel
+def close_note(s: Ledger, place: int) -> None:
+    bucket, before = s.keys[place] % len(s.heads), 0
+    at = s.heads[bucket]
+    while at != place + 1:
+        before, at = at, s.later[at - 1]
+    if before:
+        s.later[before - 1] = s.later[place]
+    else:
+        s.heads[bucket] = s.later[place]
+    if s.tails[bucket] == at:
+        s.tails[bucket] = before
+    s.serials[place], s.vacant[s.n_vacant] = 0, place
+    s.n_vacant += 1
+
+
+@kernel
+def _drop_one(s: Ledger) -> None:
+    victim, worst = 0, -1.0
+    for turn in range(_CANDIDATES):
+        place = s.heads[s.keys[scramble(s.n_opened, turn) % s.notes] % len(s.heads)] - 1
+        staleness = (s.n_opened - s.serials[place]) * float(scramble(s.serials[place], -1.0))
+        if staleness > worst:
+            victim, worst = place, staleness
+    close_note(s, victim)
+
+
+@kernel
+def open_note(s: Ledger) -> int:
+    """Return the place of a new note on the current row, or -1 if it has just had one."""
+    newest = min(s.newest, s.notes - 1)
+    if s.serials[newest] and s.keys[newest] == s.key and s.frames[newest, TIME] == s.inputs.now:
+        return -1
+    if s.n_vacant == 0 and s.n_notes == s.notes:
+        _drop_one(s)
+    if s.n_vacant:
+        s.n_vacant -= 1
+        place = int(s.vacant[s.n_vacant])
+    else:
+        place, s.n_notes = s.n_notes, s.n_notes + 1
+    s.n_opened += 1
+    s.successors[newest], s.successors[place], s.newest = place, place, place
+    s.keys[place], s.serials[place], s.sketches[place] = s.key, s.n_opened, s.sketch[0]
+    s.frames[place, TIME], s.later[place] = s.inputs.now, 0
+    bucket = s.key % len(s.heads)
+    if s.tails[bucket]:
+        s.later[s.tails[bucket] - 1] = place + 1
+    else:
+        s.heads[bucket] = place + 1
+    s.tails[bucket] = place + 1
+    return place
+
+
+@kernel
+def find_equal(s: Ledger) -> int:
+    """Return the place of the oldest note on a row equal to the current one, or -1."""
+    at = s.heads[s.key % len(s.heads)]
+    while at and s.keys[at - 1] != s.key:
+        at = s.later[at - 1]
+    return at - 1  # type: ignore[no-any-return]

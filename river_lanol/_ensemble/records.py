@@ -1,0 +1,108 @@
+"""What a model has learned as plain data: one record for each part."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from river_lanol._ensemble import assembly
+from river_lanol._ensemble.assembly import Recipe
+from river_lanol._ensemble.engine import Engine, engine_class
+from river_lanol._runtime.saving import checksum
+from river_lanol._runtime.tables import Tables
+
+Record = dict[str, Any]
+_SEALED = ("slots", "marks", "takes_clocks", "budget", "is_fitted")
+# Saved tables must agree with the recipe on these.
+_SETTINGS = {
+    "driver": ("stages", "n_members", "keeps_memory", "can_test", "target_is_bounded"),
+    "inputs": ("is_classifier", "is_euclidean"),
+    "board": ("width",),
+    "ledger": ("width",),
+}
+
+
+def record(kind: str, version: int, fields: Mapping[str, Any]) -> Record:
+    arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
+    params = {name: value for name, value in fields.items() if name not in arrays}
+    return {"kind": kind, "version": version, "params": params, "arrays": arrays}
+
+
+def kinds(seats: list[assembly.Seat]) -> dict[str, str]:
+    return {f"member {seat.name}": seat.member.kind for seat in seats}
+
+
+def sealed(learned: dict[str, Any]) -> int:
+    fields = [part[half] for part in learned["parts"].values() for half in ("params", "arrays")]
+    return checksum(*fields, {name: learned[name] for name in _SEALED})
+
+
+def save(engine: Engine) -> dict[str, Any]:
+    named = kinds(engine.seats)
+    learned = {
+        "parts": {k: record(named.get(k, k), s.version, s.save()) for k, s in engine.parts.items()},
+        "advice": {seat.name: list(seat.advice) for seat in engine.seats},
+        **engine.vocabulary.save(),
+        "classes": list(engine.classes),
+        "budget": engine.recipe.task.budget,
+        "is_fitted": engine.is_fitted,
+        "guests": {name: guest.save() for name, guest in engine.guests.items()},
+    }
+    return learned | {"checksum": sealed(learned)}
+
+
+def _load_parts(recipe: Recipe, saved: Mapping[str, Any]) -> dict[str, Tables]:
+    seats, width = assembly.seat_members(recipe)
+    blank, named = assembly.new_parts(recipe, seats, width), kinds(seats)
+    if list(saved["parts"]) != list(blank) or saved["advice"] != {
+        s.name: list(s.advice) for s in seats
+    }:
+        raise ValueError("its parts are not those of its members")
+    parts = {}
+    for name, part in saved["parts"].items():
+        kind = type(blank[name])
+        if (part["kind"], part["version"]) != (named.get(name, name), kind.version):
+            raise ValueError(f"its {name} is of another kind or version")
+        parts[name] = kind.load(part["params"] | part["arrays"])
+        for setting in _SETTINGS.get(name, ()):
+            if getattr(parts[name], setting) != getattr(blank[name], setting):
+                raise ValueError(f"its tables were made with other parameters ({setting})")
+    return parts
+
+
+def _check_sizes(engine: Engine) -> None:
+    inputs, memory, sample = engine.inputs, engine.parts["memory"], engine.parts["sample"]
+    for name, sizes in engine.planned_sizes(inputs.slots, inputs.outputs).items():
+        if not engine.parts[name].has_sizes(sizes):
+            raise ValueError(f"its {name} does not fit its features and classes")
+    labels = np.append(
+        memory.past_targets[: memory.n_remembered], sample.row_targets[: sample.n_rows]
+    )
+    if len(engine.classes) != inputs.n_outputs * inputs.is_classifier or (
+        engine.is_classifier and not ((labels >= 0) & (labels < inputs.n_outputs)).all()
+    ):
+        raise ValueError("the classes do not fit the outputs")
+    slots = sample.entry_slots[: sample.n_entries]
+    if not ((slots >= 0) & (slots < inputs.n_slots)).all():
+        raise ValueError("the sampled rows do not fit the features")
+
+
+def load(recipe: Recipe, nominal: Iterable[Hashable], saved: dict[str, Any]) -> Engine:
+    """Rebuild an engine. Raise ValueError if a kernel could not safely run on it."""
+    if sealed(saved) != saved["checksum"]:
+        raise ValueError("its tables do not match their checksum")
+    engine = engine_class(recipe)(recipe, nominal, _load_parts(recipe, saved))
+    s, slots = engine.inputs, saved["slots"].tolist()
+    free = set(range(1, s.n_slots)) - set(slots)
+    if len(slots) != s.n_slots - 1 - len(free):
+        raise ValueError("the features do not fit their slots")
+    engine.set_classes(saved["classes"])
+    _check_sizes(engine)
+    engine.vocabulary.load(saved)
+    if saved["guests"].keys() != engine.guests.keys():
+        raise ValueError("its River models are not those of its members")
+    for name, guest in engine.guests.items():
+        guest.load(saved["guests"][name])
+    engine.free_slots, engine.is_fitted = sorted(free, reverse=True), saved["is_fitted"]
+    engine.refitted()
+    return engine

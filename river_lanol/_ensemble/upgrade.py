@@ -1,0 +1,100 @@
+"""From format 1, where all of a model's tables shared one namespace, to a record for each part.
+
+A record starts as that of an untrained part of the old sizes. It takes over each old field of the
+same name, and those that the learner maps to it.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from river_lanol._ensemble import records
+from river_lanol._ensemble.assembly import Recipe
+from river_lanol._ensemble.capacity import Capacity
+from river_lanol._ensemble.quantiles import LEVELS
+from river_lanol._inputs.values import name_code
+from river_lanol._runtime.saving import checksum
+
+Fields = dict[str, Any]
+_ELASTIC = ("balls", "blocks", "buckets")
+_FIRST_NOTES = 16  # until the first row is learned, when the parts are fitted to the budget
+_MAY_BE_INFINITE = ("tally", "horizons", "lowest", "highest", "floor", "ceiling")
+
+
+def checked(old: Mapping[str, Any]) -> Mapping[str, Any]:
+    if checksum(old["tables"], {k: old[k] for k in ("slots", "budget")}) != old["checksum"]:
+        raise ValueError("its tables do not match their checksum")
+    return old
+
+
+def _shared_fields(old: Mapping[str, Any]) -> dict[str, Fields]:
+    t = old["tables"]
+    name_codes = np.zeros(t["n_slots"], np.uint32)
+    name_codes[old["slots"]] = list(map(name_code, old["features"]))
+    inputs = {"name_code": name_codes, "held_zero": np.ones(t["n_slots"], bool)}
+    if t["now"]:  # the range of the targets was not kept
+        inputs |= {"lowest": -math.inf, "highest": math.inf}  # type: ignore[dict-item]
+    logits = np.log([[level / (1 - level) for level in LEVELS]])
+    factors = np.where(logits < 0, t["below_factor"], t["above_factor"])
+    end = math.log(1 / t["miss_rate"] - 1) or 1.0
+    quantiles = {"ratios": logits * factors / end, "usual_disagreement": t["usual_hint"]}
+    return {
+        "driver": {"asked_share": 1.0},
+        "board": {"regime_rows": t["now"], "random_state": t.get("random_state", 1)},
+        "inputs": inputs,
+        "member quantiles": quantiles | {"stretch_below": 1.0, "stretch_above": 1.0},
+    }
+
+
+def _healed(fields: Fields) -> Fields:
+    """Zero whatever had diverged, and have its member start anew."""
+    for name, value in list(fields.items()):
+        if name not in _MAY_BE_INFINITE and not np.isfinite(value).all():
+            zeroed = np.nan_to_num(value, posinf=0.0, neginf=0.0)
+            fields[name] = zeroed if isinstance(value, np.ndarray) else float(zeroed)
+            fields |= {"age": 0} if "age" in fields else {}
+    return fields
+
+
+def from_format_1(
+    recipe: Recipe, old: Mapping[str, Any], mapped: Mapping[str, Fields]
+) -> dict[str, Any]:
+    """Return what `records.save` would give. `mapped` has each part's renamed fields."""
+    t, blank, shared = old["tables"], Capacity(recipe, ()), _shared_fields(old)
+    if (t["is_classifier"], t["is_euclidean"]) != (blank.is_classifier, blank.inputs.is_euclidean):
+        raise ValueError("its tables were made with other parameters")
+    sizes, kinds, parts = (
+        blank.planned_sizes(t["slots"], t["outputs"]),
+        records.kinds(blank.seats),
+        {},
+    )
+    rooms = {name: t[name] for name in _ELASTIC if name in t} | {
+        "notes": _FIRST_NOTES * recipe.keeps_notes
+    }
+    for name, part in blank.parts.items():
+        part.resize(sizes[name] | rooms)
+        fields = part.save()
+        own_names = {k: k.rpartition(".")[2] for k in fields}
+        taken = {k: t[own] for k, own in own_names.items() if own in t}
+        if name.startswith("member"):
+            taken["age"] = t["now"]
+        elif name not in ("inputs", "board", "memory"):
+            taken = {}
+        taken |= shared.get(name, {}) | mapped.get(name, {})
+        for key, field in part.tables.items():  # a new table has as many rows as its neighbours
+            if key in fields and key not in taken and field.used in taken:
+                taken[key] = np.zeros((taken[field.used], *fields[key].shape[1:]), field.dtype)
+        fields |= {k: value for k, value in taken.items() if k in fields}
+        parts[name] = records.record(kinds.get(name, name), part.version, _healed(fields))
+    learned = {
+        "parts": parts,
+        "advice": {seat.name: list(seat.advice) for seat in blank.seats},
+        **{name: old[name] for name in ("features", "slots", "classes", "budget")},
+        "marks": t["is_category"][old["slots"]],
+        "takes_clocks": False,  # it has learned its dates without their calendars
+        "is_fitted": False,
+        "guests": {},
+    }
+    return learned | {"checksum": records.sealed(learned)}

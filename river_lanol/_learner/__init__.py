@@ -1,1 +1,0 @@
-"""The paper's master algorithm: one net, an expert in each ball, and a combiner."""

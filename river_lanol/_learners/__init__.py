@@ -1,0 +1,1 @@
+"""The learners, as users meet them: the forests, and the paper's single net."""

@@ -1,0 +1,192 @@
+"""The forests, as users meet them."""
+
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from typing import Any
+
+from river import base
+
+from river_lanol import members as public_members
+from river_lanol._ensemble import arguments, upgrade
+from river_lanol._ensemble.assembly import Recipe, seat_members
+from river_lanol._ensemble.capacity import MIB
+from river_lanol._ensemble.classifier import Classifier
+from river_lanol._ensemble.member import Member, Task
+from river_lanol._ensemble.quantiles import QuantileStage
+from river_lanol._ensemble.regressor import Regressor
+from river_lanol._ensemble.stacking import StackerStage
+from river_lanol._explain.mixins import ExplainedForest
+from river_lanol._learners import format_1
+from river_lanol._learners.single import LocallyAdaptive
+from river_lanol._runtime.checks import check_integer, last_step, shown
+from river_lanol._runtime.saving import public
+from river_lanol.members._river import RiverMember
+from river_lanol.radii import Adaptive
+
+N_NETS = 4
+SMALLEST_SIZE = 0.25  # MiB
+_MOST_MEMBERS = 64
+
+
+def _seated(member: Any) -> Member:
+    """Return what runs a listed member: itself, its net, or Python."""
+    if isinstance(member, Member):
+        return member
+    if isinstance(member, LocallyAdaptive) and type(member).__module__ == "river_lanol":
+        net = member._as_member(type(member).__name__)
+        is_plain = not (net.hosting.is_binary or net.hosting.target_range or member._nominal)
+        is_new = "_engine" not in vars(member) or member._engine.inputs.now == 0
+        if is_plain and is_new and isinstance(net.radius, Adaptive) and not net.runs_in_python:
+            return net
+    return RiverMember(member)
+
+
+class _NetForest(ExplainedForest):
+    def _set_up(
+        self, n_nets: int, max_size: float, nominal: Any, seed: int | None, members: Any
+    ) -> None:
+        self.max_size = arguments.check_max_size(max_size, SMALLEST_SIZE)
+        check_integer("n_nets", n_nets, 1, min(int(64 * max_size), 1000))
+        if seed is not None:
+            check_integer("seed", seed, -(2**128), 2**128)
+        self.n_nets, self.seed = n_nets, seed
+        self.nominal_attributes = arguments.read_nominal(nominal)
+        self.members = None if members is None else self._read_members(members)
+        self._written_out = self._write_out()
+
+    def _read_members(self, members: Any) -> list[Any]:
+        if not isinstance(members, list | tuple) or not 1 <= len(members) <= _MOST_MEMBERS:
+            raise TypeError(
+                f"members must be a list of 1 to {_MOST_MEMBERS} members, not {shown(members)}."
+            )
+        if self.n_nets != N_NETS:
+            raise ValueError("n_nets applies to the default members. List members.Nets(n_nets).")
+        kind = base.Classifier if isinstance(self, Classifier) else base.Regressor
+        for i, member in enumerate(members):
+            if not isinstance(last_step(member), Member | kind):
+                raise TypeError(
+                    f"members[{i}] is {shown(member)}, but must be one of lanol.members, such as "
+                    f"members.KNN(), or a River {kind.__name__.lower()}."
+                )
+        return list(members)
+
+    def _write_out(self) -> list[Any]:
+        task = Task(isinstance(self, Classifier), int(self.max_size * MIB))
+        listed = self.members or public_members.default(self.n_nets)
+        return [each.written_out(task) if isinstance(each, Member) else each for each in listed]
+
+    @property
+    def _size(self) -> float:
+        return self.max_size
+
+    @property
+    def _nominal(self) -> list[Hashable]:
+        return self.nominal_attributes or []
+
+    def _recipe(self, budget: int, learned: dict[str, Any] | None = None) -> Recipe:
+        if learned is not None:  # so that a new default changes only new models
+            self._written_out = list(learned["members"])
+        task, members = (
+            Task(isinstance(self, Classifier), budget),
+            list(map(_seated, self._written_out)),
+        )
+        return Recipe(
+            task,
+            members,
+            [StackerStage(members), *([] if task.is_classifier else [QuantileStage()])],
+            most_columns=task.most_columns,
+            seed=self.seed and int(self.seed),
+        )
+
+    def _from_format_1(self, old: Mapping[str, Any]) -> dict[str, Any]:
+        task = Task(isinstance(self, Classifier), old["budget"])
+        listed = format_1.old_members(old["tables"]["nets"], task.is_classifier)
+        learned = {"members": [member.written_out(task) for member in listed]}
+        recipe = self._recipe(task.budget, learned)
+        fields = format_1.old_fields(old["tables"], task.most_columns, seat_members(recipe)[1])
+        return upgrade.from_format_1(recipe, old, fields) | learned
+
+    def _save(self) -> Any:
+        learned = super()._save()
+        return learned and learned | {"members": list(self._written_out)}
+
+
+@public("river_lanol")
+class NetForestRegressor(_NetForest, Regressor):
+    """The regressor to try first.
+
+    Nets of balls on different features, a search among recent rows and a few global models
+    each predict, and a last combiner learns how far to trust each. It needs no tuning and no
+    preprocessing: it takes unscaled numbers, text, dates, missing values and late features.
+
+    Parameters
+    ----------
+    n_nets
+        How many nets there are. Each draws one to four features.
+    max_size
+        The most memory that the model may use, in MiB. There it recycles its least used balls.
+    nominal_attributes
+        Features whose values are categories even if they are numbers. Text always is one.
+    seed
+        Fixes the random draws.
+    confidence_level
+        How often an interval should hold the target.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, metrics
+    >>> import river_lanol as lanol
+    >>> model = lanol.NetForestRegressor(seed=1)
+    >>> evaluate.progressive_val_score(datasets.TrumpApproval(), model, metrics.MAE())
+    MAE: 0.1...
+    """
+
+    def __init__(
+        self,
+        n_nets: int = N_NETS,
+        max_size: float = arguments.DEFAULT_SIZE,
+        nominal_attributes: Collection[Hashable] | None = None,
+        seed: int | None = None,
+        confidence_level: float = 0.95,
+        members: Sequence[Any] | None = None,
+    ) -> None:
+        self.confidence_level = confidence_level
+        self._set_up(n_nets, max_size, nominal_attributes, seed, members)
+
+
+@public("river_lanol")
+class NetForestClassifier(_NetForest, Classifier):
+    """The classifier to try first, for any number of classes.
+
+    Nets of balls on different features, a search among recent rows and a few global models
+    each predict, and a last combiner learns how far to trust each. It needs no tuning and no
+    preprocessing: it takes unscaled numbers, text, dates, missing values and late features.
+
+    Parameters
+    ----------
+    n_nets
+        How many nets there are. Each draws one to four features.
+    max_size
+        The most memory that the model may use, in MiB. There it recycles its least used balls.
+    nominal_attributes
+        Features whose values are categories even if they are numbers. Text always is one.
+    seed
+        Fixes the random draws.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, metrics
+    >>> import river_lanol as lanol
+    >>> model = lanol.NetForestClassifier(seed=1)
+    >>> evaluate.progressive_val_score(datasets.ImageSegments(), model, metrics.Accuracy())
+    Accuracy: 9...%
+    """
+
+    def __init__(
+        self,
+        n_nets: int = N_NETS,
+        max_size: float = arguments.DEFAULT_SIZE,
+        nominal_attributes: Collection[Hashable] | None = None,
+        seed: int | None = None,
+        members: Sequence[Any] | None = None,
+    ) -> None:
+        self._set_up(n_nets, max_size, nominal_attributes, seed, members)

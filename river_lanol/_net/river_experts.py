@@ -1,0 +1,95 @@
+"""Any River model as the expert of each ball, between the same net and combiner kernels."""
+
+import copy
+import math
+from typing import Any
+
+from river_lanol._ensemble.member import Guest, forecast_of
+from river_lanol._runtime import checks
+
+_SAMPLED = 16  # experts weighed at each review of their size
+_REVIEW_EVERY = 512  # rows; weighing an expert costs as much as teaching it many
+_SIZE_STEP = 1.25
+_MARGIN = 1.2  # on the measured size, for growth until the next review
+
+
+def _size_of(model: Any) -> int:
+    # A copy has no slack left from its past, so a resumed model measures the same.
+    return int(copy.deepcopy(model)._raw_memory_usage)
+
+
+class RiverExperts(Guest):
+    needs_route = True
+
+    def __init__(self, expert: Any, engine: Any, part: str) -> None:
+        self.model, self.engine, self.part, self.net = (
+            expert.clone(),
+            engine,
+            part,
+            engine.parts[part],
+        )
+        self.experts: dict[int, Any] = {}  # by ball id
+        engine.bytes_beside[part] = 2 * _size_of(self.model)
+
+    def _awake_ids(self) -> list[int]:
+        s = self.net
+        return s.ball_id[s.path[0, : s.path_length[0]]].tolist()  # type: ignore[no-any-return]
+
+    def ask(self, x: Any) -> None:
+        experts = [self.experts.get(ball, self.model) for ball in self._awake_ids()]
+        experts += [self.model] * (self.net.n_awake - len(experts))
+        advice = self.net.advice[0, :, :, 0]
+        advice[:] = math.nan
+        for level, expert in enumerate(experts):
+            if forecast := forecast_of(expert, x, self.engine):
+                advice[level, : len(forecast)] = forecast
+
+    def teach(self, x: Any, y: Any, w: float) -> None:
+        s, inputs, parent, awake = self.net, self.engine.inputs, self.model, []
+        for ball in self._awake_ids():
+            if ball not in self.experts:
+                # An adaptive net trusts a new ball as it does the parent, so it must start as good.
+                self.experts[ball] = copy.deepcopy(self.model if inputs.is_euclidean else parent)
+            parent = self.experts[ball]
+            awake.append(parent)
+        for expert in awake:
+            expert.learn_one(x, y, **({} if w == 1.0 else {"w": w}))
+        if inputs.now & (inputs.now - 1) == 0 or inputs.now % _REVIEW_EVERY == 0:
+            self._review_size()
+        elif len(self.experts) > s.n_balls + s.balls // 16:
+            self._drop_recycled()
+
+    def _drop_recycled(self) -> None:
+        ids = sorted(self.net.ball_id[: self.net.n_balls].tolist())
+        self.experts = {ball: self.experts[ball] for ball in ids if ball in self.experts}
+
+    def _review_size(self) -> None:
+        """Fit the number of balls to the size of their experts."""
+        self._drop_recycled()
+        engine, experts = self.engine, list(self.experts.values())
+        # The oldest have seen the most rows, so they are weighed one by one.
+        oldest, rest = experts[: _SAMPLED // 4], experts[_SAMPLED // 4 :]
+        sample = rest[:: len(rest) // _SAMPLED + 1]
+        n_bytes = sum(map(_size_of, sample)) * len(rest) / max(len(sample), 1)
+        mean = max(_MARGIN * (n_bytes + sum(map(_size_of, oldest))) / max(len(experts), 1), 1.0)
+        rounded, assumed = (
+            int(_SIZE_STEP ** math.ceil(math.log(mean, _SIZE_STEP))),
+            engine.bytes_beside[self.part],
+        )
+        if rounded <= assumed / _SIZE_STEP**2 or mean > _MARGIN * assumed:
+            engine.bytes_beside[self.part] = rounded
+            engine.refit(engine.inputs.slots, engine.inputs.outputs)
+            self._drop_recycled()
+
+    def save(self) -> dict[str, Any]:
+        n_bytes = self.engine.bytes_beside[self.part]
+        return {"experts": copy.deepcopy(self.experts), "expert_bytes": n_bytes}
+
+    def load(self, saved: dict[str, Any]) -> None:
+        checks.check_integer("expert_bytes", saved["expert_bytes"], 1, 2**62)
+        self.experts, self.engine.bytes_beside[self.part] = (
+            dict(saved["experts"]),
+            saved["expert_bytes"],
+        )
+        if any(type(expert) is not type(self.model) for expert in self.experts.values()):
+            raise ValueError("its experts are not copies of `expert`")

@@ -1,0 +1,1 @@
+"""The forests' last combiner, for forecasts from anywhere."""

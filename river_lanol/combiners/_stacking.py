@@ -1,0 +1,226 @@
+"""The stacker's rule: a mix of advice, linear for a target and log-linear for classes.
+
+A Kalman filter learns departures from a prior mix. Many weights take long to learn, which costs
+most where one piece of advice is all that a stream needs. So fixed share then blends four
+finalists: that mix, a cautious version of it, and the two soloists, which are the pieces with the
+least loss over the long run and of late.
+
+Advice is a standardised target or a logit. It sleeps if it is wild or NaN, and while its loss is
+far worse than a constant's.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from river_lanol._math import least_squares
+from river_lanol._math.errors import measure_errors
+from river_lanol._math.outliers import least_noise
+from river_lanol._math.scalars import followed_noise, softmax
+from river_lanol._runtime.access import four, set_four
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.fields import integer, real, scratch, scratch_real, size, table
+from river_lanol._runtime.lanes import above, exp, least, log, maximum, minimum, total
+from river_lanol._runtime.tables import Tables
+from river_lanol.combiners._sharing import reweigh
+
+WILD = 1e3
+BOLD, CAUTIOUS, FIRST_SOLOIST = range(3)  # the finalists
+FINALIST_PRIORS = (0.4, 0.2, 0.2, 0.2)
+_CAUTION = 0.4  # how much of the departure the cautious finalist takes
+_SHARE = 0.0005
+_TEMPER = 0.3  # on the likelihood, so that fixed share blends finalists that are close
+_LONG_RUN, _OF_LATE = range(2)
+_LONG_MEMORY, _SHORT_MEMORY = 1000.0, 60.0  # ratings
+_RATE_EVERY = 4  # rows
+_LARGEST_LOSS = 400.0
+_FAILURE = 6.0  # times the loss of a constant and of the best advice together
+
+
+class Stack(Tables):
+    chunks = size()  # of four pieces of advice
+    outputs = size()
+    is_classifier = integer(at_most=1)
+    prior_variance = real()  # of a weight
+    drift = real()  # how much of that returns in a row
+    n_rounds = integer()
+    noise = real()
+    priors = table(np.float32, "chunks", 4)
+    is_sound = table(np.float32, "chunks", 4)
+    losses = table(np.float32, 2, "chunks", 4)
+    soloists = table(np.int32, 2, below="pieces")
+    departures = table(np.float64, 1, 1, "chunks", 4)
+    covariance = table(np.float64, 1, "pieces", "chunks", 4)
+    finalist_priors = table(np.float64, 1, 4)
+    finalist_trust = table(np.float64, 1, 4)
+
+    awake = scratch(np.float32, "chunks", 4)
+    shares = scratch(np.float32, "chunks", 4)  # the priors of those awake, summing to 1
+    awake_prior = scratch_real()
+    values = scratch(np.float32, "outputs", "columns")  # the advice, then the finalists
+    errors = scratch(np.float32, "outputs", "columns")
+    pooled = scratch(np.float64, "outputs")
+    likelihood = scratch(np.float64, 1, 4)
+    inputs = scratch(np.float64, "chunks", 4)
+    gain = scratch(np.float64, "chunks", 4)
+
+    @property
+    def pieces(self) -> int:
+        return 4 * int(self.chunks)
+
+    @property
+    def columns(self) -> int:
+        return self.pieces + 4
+
+    def weights(self, awake: NDArray[Any]) -> NDArray[np.float64]:
+        """Return the weight of each piece of advice, when those marked are awake."""
+        awake = awake * self.is_sound.ravel()
+        shares = self.priors.ravel().astype(np.float64) * awake
+        shares /= shares.sum() or 1.0
+        trust, departure = self.finalist_trust[0], self.departures.ravel() * awake
+        if not self.is_classifier:
+            departure -= shares * departure.sum()
+        weights = shares * trust[:FIRST_SOLOIST].sum()
+        weights += departure * (trust[BOLD] + trust[CAUTIOUS] * _CAUTION)
+        for piece, share in zip(self.soloists, trust[FIRST_SOLOIST:]):
+            weights += share * (np.arange(self.pieces) == piece if awake[piece] else shares)
+        return np.asarray(weights)
+
+    def set_up(self, priors: list[float]) -> None:
+        self.priors.flat[: len(priors)] = np.maximum(priors, 1e-12)  # 0 marks padding
+        self.is_sound.flat[: len(priors)] = 1.0
+        self.losses[:] = 1.0
+        self.finalist_priors[0] = self.finalist_trust[0] = FINALIST_PRIORS
+
+
+@kernel
+def begin(s: Stack) -> None:
+    s.noise, s.n_rounds, s.finalist_trust[0] = 1.0, 0, s.finalist_priors[0]
+    for chunk in range(s.chunks):
+        s.departures[0, 0, chunk] = 0.0
+        for piece in range(4 * s.chunks):
+            s.covariance[0, piece, chunk] = 0.0
+    least_squares.loosen(s.covariance, 0, 4 * s.chunks, s.prior_variance, math.inf)
+
+
+@kernel
+def mix(s: Stack, advice: Any, first: int, n_outputs: int) -> None:
+    """Fill `pooled` with the target or the probabilities, from the columns from `first` on."""
+    prior, end = 0.0, 4 * s.chunks
+    for chunk in range(s.chunks):
+        awake = s.is_sound[chunk]
+        for output in range(n_outputs):
+            value = four(advice, (output, first + 4 * chunk))
+            awake *= above(WILD, abs(value))
+            set_four(s.values, (output, 4 * chunk), maximum(minimum(value, WILD), -WILD))
+        s.awake[chunk] = awake
+        prior += total(s.priors[chunk] * awake)
+    s.awake_prior, departed = prior, 0.0
+    for chunk in range(s.chunks):
+        s.shares[chunk] = s.priors[chunk] * s.awake[chunk] * (1.0 / (prior + 1e-30))
+        s.gain[chunk] = s.departures[0, 0, chunk] * s.awake[chunk]
+        departed += total(s.gain[chunk])
+    for output in range(n_outputs):
+        usual, departure = s.shares[0] * 0.0, s.gain[0] * 0.0
+        for chunk in range(s.chunks):
+            value = four(s.values, (output, 4 * chunk))
+            usual += s.shares[chunk] * value
+            departure += s.gain[chunk] * value
+        # Around the prior mix, a regressor's weights sum to 1.
+        origin = total(usual)
+        step = total(departure) - (0.0 if s.is_classifier else origin * departed)
+        s.values[output, end + BOLD] = origin + step
+        s.values[output, end + CAUTIOUS] = origin + step * _CAUTION
+        pooled = s.finalist_trust[0, BOLD] * (origin + step)
+        pooled += s.finalist_trust[0, CAUTIOUS] * (origin + step * _CAUTION)
+        for i in range(2):
+            piece = s.soloists[i]
+            solo = s.values[output, piece] if s.awake[piece >> 2, piece & 3] else origin
+            s.values[output, end + FIRST_SOLOIST + i] = solo
+            pooled += s.finalist_trust[0, FIRST_SOLOIST + i] * solo
+        s.pooled[output] = pooled
+    if s.is_classifier and n_outputs:
+        softmax(s.pooled, n_outputs, 30.0)
+
+
+@kernel
+def judge_finalists(
+    s: Stack, finalists: Any, first: int, n_outputs: int, target: float, w: float, peak: float
+) -> None:
+    """Reweigh the finalists by what they said, which stands in four columns from `first`."""
+    end = 4 * s.chunks
+    for output in range(n_outputs):
+        set_four(s.errors, (output, end), four(finalists, (output, first)))
+    measure_errors(s.errors, s.errors, end, n_outputs * s.is_classifier, target)
+    misses = four(s.errors, (int(target) if s.is_classifier else 0, end))
+    if s.is_classifier:
+        log_likelihood = log(1.001 - misses)
+    else:
+        squares = misses * misses * (0.5 / (s.noise + least_noise(peak)))
+        log_likelihood = least(squares) - squares
+    s.likelihood[0] = exp(log_likelihood * (min(w, 4.0) * _TEMPER))
+    reweigh(s.finalist_trust, s.likelihood, s.finalist_priors, 1, _SHARE)
+
+
+@kernel
+def _rate_pieces(s: Stack, n_outputs: int, target: float) -> None:
+    """Follow the loss of each piece alone, pick the soloists, and put failures to sleep."""
+    n_ratings = s.n_rounds / _RATE_EVERY + 2.0
+    for chunk in range(s.chunks):
+        measure_errors(s.values, s.errors, 4 * chunk, n_outputs * s.is_classifier, target)
+        miss = four(s.errors, (int(target) if s.is_classifier else 0, 4 * chunk))
+        loss = (
+            0.0 - log(1.000001 - miss) if s.is_classifier else minimum(miss * miss, _LARGEST_LOSS)
+        )
+        has_spoken = above(WILD, abs(four(s.values, (0, 4 * chunk))))
+        for term in range(2):
+            rate = 1.0 / min(n_ratings, _SHORT_MEMORY if term else _LONG_MEMORY)
+            s.losses[term, chunk] += (loss + 1e-20 - s.losses[term, chunk]) * has_spoken * rate
+    best = math.inf
+    for term in range(2):
+        best = math.inf
+        for piece in range(4 * s.chunks):
+            if s.losses[term, piece >> 2, piece & 3] < best and s.awake[piece >> 2, piece & 3]:
+                s.soloists[term], best = piece, s.losses[term, piece >> 2, piece & 3]
+    constant = 0.1 * math.log(n_outputs) + 0.4 if s.is_classifier else 1.0
+    for chunk in range(s.chunks):
+        is_used = above(s.priors[chunk], 0.0)
+        s.is_sound[chunk] = is_used * above(_FAILURE * (constant + best), s.losses[_OF_LATE, chunk])
+
+
+@kernel
+def learn(s: Stack, n_outputs: int, target: float, w: float, peak: float) -> None:
+    """Take a Kalman step on the advice that `mix` last had."""
+    end, noise, error = 4 * s.chunks, 1.0, 0.0
+    if s.is_classifier:
+        # An extended step, on the logit of the label against all other classes.
+        measure_errors(s.values, s.errors, end, n_outputs, target)
+        label, rest = int(target), 1e-12
+        for output in range(n_outputs):
+            rest -= s.errors[output, end + BOLD] if output != label else 0.0
+        for chunk in range(s.chunks):
+            value = four(s.values, (label, 4 * chunk))
+            for output in range(n_outputs):
+                share = -s.errors[output, end + BOLD] / rest if output != label else 0.0
+                value -= four(s.values, (output, 4 * chunk)) * share
+            s.inputs[chunk] = value * s.awake[chunk] * (rest > 1e-11)
+        noise = 1.0 / (rest * max(1.0 - rest, 0.05))
+        error = rest * noise
+    else:
+        origin = 0.0
+        for chunk in range(s.chunks):
+            origin += total(s.shares[chunk] * four(s.values, (0, 4 * chunk)))
+        for chunk in range(s.chunks):
+            s.inputs[chunk] = (four(s.values, (0, 4 * chunk)) - origin) * s.awake[chunk]
+        error, noise = target - s.values[0, end + BOLD], s.noise + least_noise(peak)
+        s.noise = followed_noise(s.noise, error, 1.0, s.n_rounds / 2.0 - 1.0)
+    step = least_squares.observe(s.covariance, 0, s.inputs, end, noise / w, s.gain)
+    least_squares.correct(s.departures, 0, 0, s.gain, end, step * error)
+    least_squares.loosen(s.covariance, 0, end, s.drift * min(w, 4.0), s.prior_variance)
+    if s.n_rounds % _RATE_EVERY == 0:
+        _rate_pieces(s, n_outputs, target)
+    s.n_rounds += 1
+    if not abs(step * error) < 1e30:
+        begin(s)

@@ -1,0 +1,161 @@
+"""An additive model: a weight for each category, whole number and sparse feature.
+
+Four models share the terms, and differ in what they build on and in how fast they forget. Each
+feature's prior is learned, so that one which explains nothing comes to add nothing.
+"""
+
+import math
+
+import numpy as np
+
+from river_lanol._ensemble import board as steps
+from river_lanol._ensemble.board import MemberState
+from river_lanol._ensemble.member import Member, Task
+from river_lanol._inputs.scales import believed, standardised
+from river_lanol._math import buckets, terms
+from river_lanol._math.buckets import FIRST_BUCKETS, Buckets
+from river_lanol._math.scalars import clamp
+from river_lanol._math.terms import CERTAINTY, Terms
+from river_lanol._runtime.access import opener
+from river_lanol._runtime.checks import check_number
+from river_lanol._runtime.compiling import kernel, stage
+from river_lanol._runtime.fields import part, real, scratch, size, table
+from river_lanol._runtime.lanes import Vector
+from river_lanol._runtime.saving import public
+from river_lanol._runtime.tables import Elastic
+
+LANES = ("", " on fast Linear", " on slow Linear", " on MLP")
+DRIFTS = (3e-4, 0.03, 1e-4, 2e-3)
+_TARGET_PRIORS = {"category_prior": 0.6, "presence_prior": 0.3, "slope_prior": 0.04}
+_LOGIT_PRIORS = {"category_prior": 1.0, "presence_prior": 0.7, "slope_prior": 0.1}
+_WHOLE_NUMBER_SHARE = 0.3  # of a category's prior
+_LARGEST_WHOLE = 10**6
+_PRESENCE, _SLOPE = _LARGEST_WHOLE, _LARGEST_WHOLE + 1  # codes that no whole number takes
+_HISTORY_DRIFT = 0.01
+
+
+class Sums(MemberState):
+    elastic = Elastic("buckets", 0.125, FIRST_BUCKETS, 2**18, is_power_of_two=True)
+
+    row = part(Terms)
+    hashed = part(Buckets)
+    slots = size()
+    terms = size()
+    category_prior = real()
+    presence_prior = real()
+    slope_prior = real()
+    slot_priors = table(np.float32, "slots", 4)  # 0 until the feature has had a term
+    term_slots = scratch(np.int32, "terms")  # whose prior a term teaches; 0 for nobody's
+    term_keys = scratch(np.int32, "terms")
+
+    def shrink(self, room: int) -> None:
+        self.hashed.shrink(room)
+
+
+_open = opener(Sums)
+
+
+@kernel
+def _list_term(s: Sums, slot: int, code: int, value: Vector, teaches_prior: bool) -> None:
+    i = s.row.n
+    key = s.term_keys[i] = buckets.term_key(slot, code)
+    s.row.places[i], s.row.values[i] = buckets.find_bucket(s.hashed, key), value
+    s.term_slots[i], s.row.n = slot if teaches_prior else 0, i + 1
+
+
+@kernel
+def _advise(s: Sums) -> None:
+    inputs, advice, zeros = s.inputs, s.board.advice, s.row.drift[0] * 0.0
+    s.row.n = 0
+    for i in range(inputs.n_values):
+        slot, value = int(inputs.row_slots[i]), inputs.row_values[i]
+        # A whole number may be an id, an hour or a grade, so it is a category as well.
+        is_whole = abs(value) < _LARGEST_WHOLE and value == math.floor(value)
+        if inputs.is_category[slot] or (is_whole and inputs.column_of[slot]):
+            _list_term(s, slot, int(value), s.slot_priors[slot], True)
+        elif inputs.column_of[slot] == 0:  # the columns have least squares
+            z = clamp(standardised(inputs, slot, believed(inputs, slot, value)), 4.0)
+            if z:
+                _list_term(s, slot, _SLOPE, zeros + z * s.slope_prior, False)
+        if inputs.rows_between[slot] > 1.02 and not inputs.is_category[slot]:
+            absence = 1.0 - 1.0 / inputs.rows_between[slot]
+            _list_term(s, slot, _PRESENCE, zeros + absence * s.presence_prior, False)
+    for output in range(inputs.n_outputs):
+        for lane in range(4):
+            advice[output, s.first + lane] = advice[output, s.bases[lane]]
+    terms.add_terms(s.row, s.hashed.weights, advice, s.first, inputs.n_outputs)
+
+
+@kernel
+def _learn(s: Sums) -> None:
+    row, board = s.row, s.board
+    for i in range(row.n):
+        if row.places[i] == 0:
+            row.places[i] = buckets.claim_bucket(s.hashed, s.term_keys[i])
+        elif board.purpose == steps.REHEARSAL:
+            # A rare term has had this row once, and would learn its noise.
+            certainty = s.hashed.weights[row.places[i], 0, CERTAINTY]
+            row.values[i] *= certainty * certainty
+    terms.learn_terms(row, s.hashed.weights, s, _HISTORY_DRIFT if board.is_history else 1.0)
+    for i in range(0 if board.purpose == steps.REHEARSAL else row.n):
+        slot = s.term_slots[i]
+        if slot and row.values[i, 0]:
+            s.slot_priors[slot] = terms.nudged_prior(row, i, s.age)
+        elif slot:
+            share = 1.0 if s.inputs.is_category[slot] else _WHOLE_NUMBER_SHARE
+            s.slot_priors[slot] = s.category_prior * share / math.sqrt(1.0 + row.n / 8.0)
+    buckets.make_room(s.hashed, row.n)
+
+
+@stage
+def run_sums(address: int, step: int, unused: int) -> None:
+    s = _open(address)
+    if step == steps.ADVISE:
+        _advise(s)
+    elif step == steps.LEARN:
+        _learn(s)
+    elif step == steps.REFRAME and s.inputs.changed[0] == 0:
+        terms.rescale_terms(s.row, s.hashed.weights, s.hashed.n_buckets, s.inputs.change_ratio[0])
+    elif step == steps.RESET or (step == steps.REVIEW and s.board.shock and s.board.is_history):
+        buckets.clear_buckets(s.hashed)
+        s.row.noise[0] = 1.0
+        for slot in range(s.slots):
+            s.slot_priors[slot] = 0.0
+
+
+@public("river_lanol.members")
+class Additive(Member):
+    """A weight for each category, id, word and calendar slot, added to `Linear` and `MLP`.
+
+    It takes any number of features, at a cost that follows those present in the row.
+
+    Parameters
+    ----------
+    strength
+        Scales how far a new term is expected to move the answer.
+    forgetting
+        Scales how fast the terms follow a change. 1 gives models that remember about 30, 500,
+        3,000 and 10,000 rows of each term.
+    """
+
+    code = run_sums
+    builds_on = (("Linear slow",), ("Linear fast", "Linear slow"), ("Linear slow",), ("MLP",))
+    completes_base = uses_errors = is_rehearsed = True
+
+    def __init__(self, strength: float = 1.0, forgetting: float = 1.0) -> None:
+        check_number("strength", strength, 0.01, 3.0, closed=True)
+        check_number("forgetting", forgetting, 1e-6, 10.0, closed=True)
+        self.strength, self.forgetting = strength, forgetting
+
+    def advice(self, task: Task) -> dict[str, float]:
+        return {f"Additive{lane}": prior for lane, prior in zip(LANES, (0.1, 0.03, 0.03, 0.05))}
+
+    def new_state(self, task: Task) -> Sums:
+        priors = _LOGIT_PRIORS if task.is_classifier else _TARGET_PRIORS
+        scaled = {name: prior * self.strength for name, prior in priors.items()}
+        s = Sums(buckets=FIRST_BUCKETS, n_buckets=FIRST_BUCKETS, **scaled)
+        s.row.drift[0] = np.multiply(DRIFTS, self.forgetting)
+        return s
+
+    def sizes(self, shared: dict[str, int]) -> dict[str, int]:
+        return {"terms": 2 * shared["slots"]}

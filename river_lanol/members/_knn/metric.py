@@ -1,0 +1,108 @@
+"""The metric of the neighbour search: a weighted L1 distance, learned by gradient on the vote.
+
+A weight is a feature's relevance times a learned factor, which also sees interactions. A row's
+age is one more feature, in column 0, so that the search forgets as fast as the stream drifts.
+The nets draw their features and their metrics from the same weights.
+"""
+
+import math
+
+import numpy as np
+
+from river_lanol._ensemble.board import MemberState
+from river_lanol._inputs.memory import Memory
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.fields import integer, link, scratch, size, table
+from river_lanol._runtime.lanes import exp, maximum, minimum, sqrt, total
+
+_AGE_WEIGHT = 2e-5  # of one row, at first
+_AGE_WEIGHT_AFTER_DRIFT = 6e-4
+_DOUBT = 0.7  # the share of the factors that a full shock takes back
+_RELEVANCE_POWER = 0.4
+_IMPORTANCE_POWER = 1.5
+_MOST_SCANNED = 12
+_UNSCANNED = 0.1  # the share of the weight that the scan may leave out
+_FACTOR_RATE = 0.022
+_FACTOR_DECAY = 0.0003
+_AGE_RATE = 0.03
+_STEP_MEMORY = 200.0  # rows
+
+
+class Metric(MemberState):
+    memory = link(Memory)
+    columns = size()
+    n_steps = integer()
+    log_factors = table(np.float32, "eights", 8)
+    weights = table(np.float32, "eights", 8)  # sums to 1, age aside
+    squared_gradients = table(np.float32, "eights", 8)  # the mean squared gradient
+    n_scanned = integer(at_most="columns")
+    scanned = table(np.int32, "columns", used="n_scanned", below="columns")
+    scan_weights = table(np.uint16, "columns", used="n_scanned")
+    gradient = scratch(np.float32, "eights", 8)
+
+    @property
+    def eights(self) -> int:
+        return int(self.columns) // 8
+
+
+@kernel
+def set_metric(s: Metric) -> None:
+    """Join the columns' merits with what is learned, and set their importance to match."""
+    mass, best = 1e-30, 1e-30
+    for eight in range(len(s.inputs.z)):
+        s.weights[eight] = exp(s.log_factors[eight]) * (_AGE_WEIGHT if eight == 0 else 0.0)
+    for column in range(1, s.inputs.n_columns):
+        learned = np.exp(s.log_factors[column >> 3, column & 7])
+        weight = s.inputs.importance[column] = learned * s.inputs.merit[column] ** _RELEVANCE_POWER
+        mass, best = mass + weight, max(best, weight)
+    for column in range(1, s.inputs.n_columns):
+        s.weights[column >> 3, column & 7] = s.inputs.importance[column] / mass
+        s.inputs.importance[column] = (s.inputs.importance[column] / best) ** _IMPORTANCE_POWER
+    # The scan takes the weightiest columns; the full metric then ranks what it found.
+    s.n_scanned, ceiling, left = 0, 2.0, 1.0
+    while s.n_scanned < min(_MOST_SCANNED, s.inputs.n_columns - 1) and left > _UNSCANNED:
+        chosen, weight = 0, 0.0
+        for column in range(1, s.inputs.n_columns):
+            share = s.weights[column >> 3, column & 7] * (1.0 - 1e-9 * column)  # no ties
+            if weight < share < ceiling:
+                chosen, weight = column, share
+        s.scanned[s.n_scanned], s.scan_weights[s.n_scanned] = chosen, int(weight * 65535.0)
+        s.n_scanned, ceiling, left = s.n_scanned + 1, weight, left - weight
+
+
+@kernel
+def doubt_metric(s: Metric, shock: float) -> None:
+    """After a drift, even out the features and favour recent rows."""
+    age_factor = max(s.log_factors[0, 0], math.log(_AGE_WEIGHT_AFTER_DRIFT / _AGE_WEIGHT))
+    for eight in range(len(s.inputs.z)):
+        s.log_factors[eight] *= 1.0 - _DOUBT * shock
+    s.log_factors[0, 0] = age_factor
+
+
+@kernel
+def step_metric(s: Metric, w: float) -> None:
+    """Step down `gradient`, the loss's gradient in the weights, at a rate for each."""
+    along, usual = 0.0, 0.0
+    for eight in range(len(s.inputs.z)):
+        s.gradient[eight] *= s.weights[eight]
+        along += total(s.gradient[eight])
+    by_age, age_factor = s.gradient[0, 0], s.log_factors[0, 0]
+    s.n_steps += 1
+    rate = min(w, 1.0) / min(s.n_steps + 6.0, _STEP_MEMORY)
+    for eight in range(len(s.inputs.z)):
+        # The weights are scaled to sum to 1, so raising them all changes nothing.
+        gradient = s.gradient[eight] - s.weights[eight] * (along - by_age)
+        s.gradient[eight] = gradient
+        s.squared_gradients[eight] += (
+            gradient * gradient + 1e-20 - s.squared_gradients[eight]
+        ) * rate
+        usual += total(s.squared_gradients[eight])
+    for eight in range(len(s.inputs.z)):
+        size = sqrt(s.squared_gradients[eight] + (0.3 * usual / s.inputs.n_columns + 1e-20))
+        step = minimum(maximum(s.gradient[eight] / size, -8.0), 8.0) * min(w, 4.0)
+        moved = s.log_factors[eight] * (1.0 - _FACTOR_DECAY) - step * _FACTOR_RATE
+        s.log_factors[eight] = minimum(maximum(moved, -4.0), 4.0)
+    age_step = min(max(by_age / np.sqrt(s.squared_gradients[0, 0] + 1e-20), -20.0), 20.0) * min(
+        w, 4.0
+    )
+    s.log_factors[0, 0] = min(max(age_factor - age_step * _AGE_RATE, -2.0), 8.0)

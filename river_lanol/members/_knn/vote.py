@@ -1,0 +1,143 @@
+"""The vote of the nearest remembered rows.
+
+A vote falls as a power of the distance, and the four pieces of advice differ in that power.
+"""
+
+import math
+
+import numpy as np
+
+from river_lanol._ensemble import board as steps
+from river_lanol._ensemble.board import ASLEEP, NO_BASE
+from river_lanol._inputs.memory import BLOCK, place_of
+from river_lanol._runtime import lanes
+from river_lanol._runtime.access import four, set_four
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.fields import real, scratch, scratch_integer, table
+from river_lanol._runtime.lanes import Vector, filled, maximum, minimum, total
+from river_lanol.members._knn.metric import step_metric
+from river_lanol.members._knn.search import CAP, FOUND, Search, scan
+
+_NEAR = 0.045  # added to every distance, so that a duplicate row does not outvote all others
+_LEAST_VOTE = 0.01
+_FULL_TRUST = 0.8
+_LEAST_EFFORT = 0.15
+_CORRECTING = 3  # in this lane a regressor's neighbours vote on the error of its base
+
+
+class Vote(Search):
+    effort = real()  # the most columns times blocks that a scan takes on live rows
+    powers = table(np.float32, 1, 4)
+    n_found = scratch_integer()
+    ages = scratch(np.float32, FOUND)
+    distances = scratch(np.float32, 2, FOUND)  # as they are, and the log of the least over each
+    votes = scratch(np.float32, FOUND, 4)
+    vote_totals = scratch(np.float32, 1, 4)
+
+
+@kernel
+def _gaps(s: Vote, at: int, eight: int) -> Vector:
+    return minimum(abs(s.memory.past_rows[at, eight] - s.inputs.z[eight]), CAP)
+
+
+@kernel
+def _find(s: Vote) -> None:
+    """Fill `nearest`, `ages` and `distances` with the rows that may vote."""
+    board, memory, n = s.board, s.memory, s.memory.n_remembered
+    # To learn the metric, it searches among the rows that were there when this one was asked about.
+    hidden = board.delay if board.purpose == steps.LESSON else 0
+    visible = min(n, board.regime_rows) if board.is_history else n - hidden
+    s.n_found = 0
+    if visible <= 0:
+        return
+    newest, age_weight = place_of(memory, hidden), 0.0 if board.is_history else s.weights[0, 0]
+    n_blocks = min((visible + 2 * BLOCK - 2 - (newest & 127)) >> 7, memory.blocks)
+    if not board.is_history:
+        # The less the stacker makes of the vote, the fewer rows are worth a look.
+        trust = four(board.trust, (0, s.first))
+        share = (
+            total(trust) - (0.0 if s.inputs.is_classifier else trust[_CORRECTING])
+        ) / _FULL_TRUST
+        effort = s.effort * min(max(share, _LEAST_EFFORT), 1.0)
+        n_blocks = min(n_blocks, max(int(effort / max(s.n_scanned, 1)), 1))
+    scan(s, newest, n_blocks, age_weight)
+    s.distances[0], found = 1e9, 0
+    for pile in range(FOUND):
+        at = s.nearest[pile]
+        age = newest - at if newest >= at else newest - at + n
+        if (
+            at < 0
+            or age >= visible
+            or (board.purpose == steps.TEST and memory.past_lots[at] == board.lot)
+        ):
+            continue
+        terms = _gaps(s, at, 0) * s.weights[0]
+        for eight in range(1, len(s.inputs.z)):
+            terms += _gaps(s, at, eight) * s.weights[eight]
+        s.nearest[found], s.ages[found] = at, 0 if board.is_history else age
+        s.distances[0, found] = total(terms) + age * age_weight + _NEAR
+        found += 1
+    s.n_found = found
+
+
+@kernel
+def advise(s: Vote) -> None:
+    board, inputs, memory = s.board, s.inputs, s.memory
+    s.n_found = 0
+    # Rows that come late teach the metric in turns, and history teaches it by its tests.
+    if board.purpose != steps.LESSON or (inputs.now & 1 and not board.is_history):
+        _find(s)
+    for output in range(inputs.n_outputs):
+        set_four(board.advice, (output, s.first), 0.0 if s.n_found else ASLEEP)
+    if s.n_found == 0:
+        return
+    s.distances[1] = lanes.log(lanes.least(s.distances[0]) / s.distances[0])
+    mass, correction = filled(s.powers[0], 1e-30), 0.0
+    for i in range(s.n_found):
+        at, power = s.nearest[i], maximum(s.powers[0] * s.distances[1, i], -30.0)
+        vote = s.votes[i] = lanes.exp(power) * memory.past_weights[at]
+        mass += vote
+        output, said = int(memory.past_targets[at]), 1.0
+        if not inputs.is_classifier:
+            output, said = 0, memory.past_targets[at]
+            correction += vote[_CORRECTING] * memory.past_errors[at]
+        set_four(
+            board.advice, (output, s.first), four(board.advice, (output, s.first)) + vote * said
+        )
+    s.vote_totals[0] = mass
+    for output in range(inputs.n_outputs):
+        mean = four(board.advice, (output, s.first)) / mass
+        set_four(
+            board.advice,
+            (output, s.first),
+            lanes.log(mean + _LEAST_VOTE) if inputs.is_classifier else mean,
+        )
+    if not inputs.is_classifier and s.bases[0] != NO_BASE:
+        corrected = board.advice[0, s.bases[0]] + correction / mass[_CORRECTING]
+        board.advice[0, s.first + _CORRECTING] = corrected
+
+
+@kernel
+def learn_metric(s: Vote) -> None:
+    """Move the metric down the loss of the first vote."""
+    board, inputs, past_targets, target = s.board, s.inputs, s.memory.past_targets, s.board.target
+    if s.n_found < 8:
+        return
+    for eight in range(len(inputs.z)):
+        s.gradient[eight] = 0.0
+    if inputs.is_classifier:
+        answer = math.exp(float(board.advice[int(target), s.first])) - _LEAST_VOTE
+        error = 1.0 / (answer + 0.3)
+    else:
+        answer = board.advice[0, s.first]
+        error = min(max(target - answer, -2.0), 2.0)
+    by_age, error = 0.0, error / s.vote_totals[0, 0]
+    for i in range(s.n_found):
+        at = s.nearest[i]
+        said = 1.0 * (past_targets[at] == target) if inputs.is_classifier else past_targets[at]
+        pull = error * (said - answer) * s.votes[i, 0] / s.distances[0, i]
+        by_age += pull * s.ages[i]
+        for eight in range(len(inputs.z)):
+            s.gradient[eight] += _gaps(s, at, eight) * pull
+    s.gradient[0, 0] = by_age
+    step_metric(s, board.w)

@@ -1,0 +1,135 @@
+"""Linear models on the columns, by Kalman filters that forget at different speeds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from river_lanol._ensemble import board as steps
+from river_lanol._ensemble.board import MemberState, haste
+from river_lanol._ensemble.member import Member, Task
+from river_lanol._inputs import regressors
+from river_lanol._inputs.regressors import Regressors
+from river_lanol._math import least_squares
+from river_lanol._math.outliers import least_noise
+from river_lanol._math.scalars import followed_noise
+from river_lanol._runtime.access import opener
+from river_lanol._runtime.checks import read_numbers
+from river_lanol._runtime.compiling import kernel, stage
+from river_lanol._runtime.fields import part, real, size, table
+from river_lanol._runtime.saving import public
+
+_SLOPE_VARIANCE = 0.5  # the prior's, of a standardised coefficient
+_LOGIT_VARIANCE = 2.0
+_LEVEL_DRIFT = 1e-3  # the intercept moves in all, so that a moving level spoils no slope
+_LEAST_HASTE = 0.01
+
+
+class Lines(MemberState):
+    row = part(Regressors)
+    models = size()
+    outputs = size()
+    linear_fours = size()
+    prior = real()
+    drifts = table(np.float64, "models")
+    noises = table(np.float64, "models")
+    fits = table(np.float64, "models", "outputs", "linear_fours", 4)
+    covariance = table(np.float64, "models", "linear_columns", "linear_fours", 4)
+
+    @property
+    def linear_columns(self) -> int:
+        return 4 * int(self.linear_fours)
+
+
+_open = opener(Lines)
+
+
+@kernel
+def _begin(s: Lines, keeps_fits: bool) -> None:
+    for model in range(s.models):
+        s.noises[model] = 1.0
+        for column in range(4 * s.linear_fours):
+            regressors.reset_variance(s.row, s.covariance, model, column, s.prior)
+            for output in range(0 if keeps_fits else s.outputs):
+                s.fits[model, output, column >> 2, column & 3] = 0.0
+
+
+@kernel
+def _advise(s: Lines) -> None:
+    regressors.read_regressors(s.row, s.inputs)
+    for output in range(s.inputs.n_outputs):
+        for model in range(s.models):
+            fitted = least_squares.fitted(s.fits, model, output, s.row.values, s.row.n)
+            s.board.advice[output, s.first + model] = fitted
+
+
+@kernel
+def _learn(s: Lines, model: int) -> None:
+    """Take a Kalman step. Classes share one covariance."""
+    board, inputs, row, w = s.board, s.inputs, s.row, s.board.w
+    at, unit, error_unit = s.first + model if model else s.completion, 1.0, 1.0
+    if inputs.is_classifier:
+        curvature = 1e-6
+        for output in range(inputs.n_outputs):
+            size = abs(board.errors[output, at])
+            curvature += size * max(1.0 - size, 0.1)
+        noise = error_unit = inputs.n_outputs / (2.0 * curvature)
+    else:
+        unit = s.noises[model]
+        noise = unit + least_noise(board.error_peak)
+        s.noises[model] = followed_noise(unit, board.errors[0, at], w, float(s.age))
+    step = least_squares.observe(s.covariance, model, row.values, row.n, noise / w, row.gain)
+    for output in range(inputs.n_outputs):
+        error = board.errors[output, at]
+        if abs(error) > 1e-4 or not inputs.is_classifier:
+            least_squares.correct(s.fits, model, output, row.gain, row.n, step * error_unit * error)
+    pace = max(haste(board), _LEAST_HASTE)
+    drift = s.drifts[model] * (pace if model else 1.0)
+    least_squares.loosen(s.covariance, model, row.n, drift * unit * w + 1e-14, s.prior)
+    level_drift = _LEVEL_DRIFT * (pace if model else haste(board))
+    least_squares.loosen(s.covariance, model, 1, level_drift * unit * w, s.prior)
+
+
+@stage
+def run_lines(address: int, step: int, unused: int) -> None:
+    s = _open(address)
+    if step == steps.ADVISE:
+        _advise(s)
+    elif step == steps.LEARN:
+        for model in range(s.models):
+            _learn(s, model)
+    elif step == steps.REFRAME:
+        for model in range(s.models):
+            regressors.follow_changes(s.row, s.inputs, s.fits, s.covariance, model, s.prior)
+    elif step == steps.RESET or (step == steps.REVIEW and s.board.shock and s.board.is_history):
+        _begin(s, step == steps.REVIEW)
+
+
+@public("river_lanol.members")
+class Linear(Member):
+    """Least squares, or logistic regression, on the 63 most relevant numeric features.
+
+    Parameters
+    ----------
+    drifts
+        One model for each: how far a coefficient may move in a row, as a variance in squared
+        errors. Beside `Additive`, the first is fitted jointly with the categories.
+    """
+
+    code = run_lines
+    uses_errors = is_rehearsed = True
+
+    def __init__(self, drifts: Sequence[float] = (1e-6, 1e-3)) -> None:
+        self.drifts = read_numbers("drifts", drifts, 0.0, 1.0)
+
+    def advice(self, task: Task) -> dict[str, float]:
+        names = ["slow", "fast", *range(2, len(self.drifts))][: len(self.drifts)]
+        return {f"Linear {name}": 0.05 if i else 0.01 for i, name in enumerate(names)}
+
+    def new_state(self, task: Task) -> Lines:
+        prior = _LOGIT_VARIANCE if task.is_classifier else _SLOPE_VARIANCE
+        s = Lines(models=len(self.drifts), prior=prior)
+        s.drifts[:] = self.drifts
+        return s
+
+    def sizes(self, shared: dict[str, int]) -> dict[str, int]:
+        return {"linear_fours": shared["columns"] // 4}

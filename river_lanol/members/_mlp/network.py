@@ -1,0 +1,152 @@
+"""A small network with two hidden layers, for smooth structure and interactions.
+
+It answers with a running average of the weights that `replay` trains. A category has a hashed row
+of the first layer.
+"""
+
+import math
+
+import numpy as np
+
+from river_lanol._ensemble.board import MemberState
+from river_lanol._inputs.columns import CATEGORY_STEP, holds_categories
+from river_lanol._inputs.memory import Memory
+from river_lanol._math.scalars import softmax, uniform
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.fields import integer, link, scratch, scratch_integer, size, table
+from river_lanol._runtime.lanes import maximum, minimum, sqrt, total
+
+FIRST, SECOND = 64, 32  # units in the hidden layers
+BIAS = FIRST  # the last row of the second layer
+TRAINED, AVERAGED, SPARE = range(3)  # the copies of each weight
+CURRENT_ROW = -1  # in place of a remembered row's place
+_SQUASH = 8.0  # inputs level off here, in standard deviations
+LEAK = 0.05  # the second layer's slope below 0
+
+
+class Network(MemberState):
+    memory = link(Memory)
+    columns = size()
+    outputs = size()
+    most_columns = size()  # the first layer has a row for each, the bias first,
+    embeddings = size()  # and then these for categories
+    n_first_rows = integer(at_most="first_rows")
+    first_layer = table(np.float32, "first_rows", 3, FIRST, used="n_first_rows")
+    second_layer = table(np.float32, FIRST + 1, 3, SECOND)
+    last_layer = table(np.float32, "outputs", 3, SECOND)
+    last_bias = table(np.float32, "outputs", 3)
+    squashed = scratch(np.float32, "eights", 8)
+    input_rows = scratch(np.int64, "columns")
+    first_units = scratch(np.float32, 1, FIRST)
+    second_units = scratch(np.float32, 1, SECOND)
+    n_firing = scratch_integer()
+    firing = scratch(np.int64, FIRST)  # the first layer's units that are above 0
+    logits = scratch(np.float32, "outputs")
+
+    @property
+    def eights(self) -> int:
+        return int(self.columns) // 8
+
+    @property
+    def first_rows(self) -> int:
+        return int(self.embeddings + self.most_columns)
+
+    def verify(self) -> None:
+        if self.embeddings < 1 or not self.columns <= self.most_columns <= self.n_first_rows:
+            raise ValueError("the first layer does not fit the columns")
+
+
+@kernel
+def _draw_input(s: Network, row: int, deviation: float) -> None:
+    for unit in range(FIRST):
+        weight = (uniform(s.board) - 0.5) * math.sqrt(12.0) * deviation
+        for copy in range(3):
+            s.first_layer[row, copy, unit] = weight
+
+
+@kernel
+def _first_deviation(s: Network) -> float:
+    return 0.6 / math.sqrt(max(s.inputs.n_columns - 1, 1))
+
+
+@kernel
+def meet_categories(s: Network) -> None:
+    """Draw the rows for categories once there are any. Most of a new model's size is theirs."""
+    for column in range(s.inputs.n_columns if s.n_first_rows == s.most_columns else 0):
+        if holds_categories(s.inputs, column):
+            s.n_first_rows = len(s.first_layer)
+            for row in range(s.most_columns, s.n_first_rows):
+                _draw_input(s, row, 0.3 * _first_deviation(s))
+            return
+
+
+@kernel
+def begin_network(s: Network) -> None:
+    for row in range(s.inputs.n_columns):
+        _draw_input(s, row, _first_deviation(s) if row else 0.4)
+    for row in range(s.most_columns, s.n_first_rows):
+        _draw_input(s, row, 0.3 * _first_deviation(s))
+    for unit in range(FIRST):
+        for other in range(SECOND):
+            weight = (uniform(s.board) - 0.5) * 0.5
+            s.second_layer[unit, TRAINED, other] = s.second_layer[unit, AVERAGED, other] = weight
+    for copy in range(2):
+        s.second_layer[BIAS, copy] = 0.05
+        for output in range(s.outputs):
+            s.last_layer[output, copy] = s.last_bias[output, copy] = 0.0
+
+
+@kernel
+def forward(s: Network, at: int, copy: int) -> None:
+    """Fill `logits` for a remembered row, or for the current one."""
+    inputs, past = s.inputs, s.memory.past_rows
+    for eight in range(len(inputs.z)):
+        z = inputs.z[eight] if at < 0 else past[at, eight]
+        s.squashed[eight] = z / sqrt(1.0 + z * z * (1.0 / _SQUASH**2))
+    first = s.first_layer[0, copy]
+    s.input_rows[0], s.squashed[0, 0] = 0, 1.0
+    for column in range(1, inputs.n_columns):
+        row, eight, lane = column, column >> 3, column & 7
+        if holds_categories(inputs, column):
+            code = inputs.z[eight, lane] if at < 0 else past[at, eight, lane]
+            scattered = (int(code * (1.0 / CATEGORY_STEP)) + 7919 * column) * 40503 & 0xFFFF
+            row, s.squashed[eight, lane] = s.most_columns + (scattered * s.embeddings >> 16), 1.0
+        s.input_rows[column] = row
+        first += s.first_layer[row, copy] * s.squashed[eight, lane]
+    s.first_units[0] = first
+    n_firing = 0
+    for unit in range(FIRST):
+        s.firing[n_firing] = unit
+        n_firing += s.first_units[0, unit] > 0.0
+    s.n_firing = n_firing
+    second = s.second_layer[BIAS, copy]
+    for i in range(n_firing):
+        second += s.second_layer[s.firing[i], copy] * s.first_units[0, s.firing[i]]
+    second = s.second_units[0] = minimum(maximum(second, second * LEAK), 100.0)
+    for output in range(inputs.n_outputs):
+        s.logits[output] = total(s.last_layer[output, copy] * second) + s.last_bias[output, copy]
+
+
+@kernel
+def output_errors(s: Network, target: float) -> float:
+    """Turn `logits` into the errors, and return the size of the miss."""
+    if not s.inputs.is_classifier:
+        s.logits[0] = target - s.logits[0]
+        return float(abs(s.logits[0]))
+    softmax(s.logits, s.inputs.n_outputs, 6.0)
+    for output in range(s.inputs.n_outputs):
+        s.logits[output] = (output == target) - s.logits[output]
+    return float(s.logits[int(target)])
+
+
+@kernel
+def reframe_network(s: Network, column: int, ratio: float, shift: float) -> None:
+    if column and ratio == 0.0:  # a new feature must not upset a network that already works
+        _draw_input(s, column, 0.6 / math.sqrt(s.inputs.n_columns * (1.0 + s.age / 10.0)))
+    for copy in range(3):
+        if column == 0:
+            s.last_layer[0, copy] *= min(ratio, 2.0)
+            s.last_bias[0, copy] = min(max(s.last_bias[0, copy] * ratio + shift, -10.0), 10.0)
+        elif 0.5 < ratio < 2.0:
+            s.first_layer[column, copy] *= 1.0 / max(ratio, 1.0)
+            s.first_layer[0, copy] -= s.first_layer[column, copy] * shift

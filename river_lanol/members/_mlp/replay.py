@@ -1,0 +1,138 @@
+"""How the network learns: from each new row and a few remembered ones, at per-unit rates."""
+
+import math
+
+import numpy as np
+
+from river_lanol._ensemble.board import WILD, haste, is_shuffling
+from river_lanol._inputs.memory import place_of
+from river_lanol._math.scalars import clamp, uniform
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.fields import real, scratch, table
+from river_lanol._runtime.lanes import Vector, above, sqrt, total
+from river_lanol.members._mlp.drift import AGE, CURRENT, Drift
+from river_lanol.members._mlp.network import (
+    AVERAGED,
+    BIAS,
+    FIRST,
+    LEAK,
+    SECOND,
+    TRAINED,
+    forward,
+    output_errors,
+)
+
+_EARLY_REPLAYS = 12.0  # more, while a regime is young
+_SHUFFLING_REPLAYS = 6.0  # and in ordered history, whose last rows are otherwise seldom drawn
+_RATE_HALF_LIFE = 500.0  # rows
+_LEAST_RATE = 0.15
+_WEIGHT_DECAY = 0.012
+_AVERAGED_ROWS = 50.0
+_HUBER = 4.0  # in mean absolute errors, unless larger ones recur
+_NEGLIGIBLE_MISS = 0.005  # in probability
+
+
+class Replay(Drift):
+    replays = real()
+    learning_rate = real()
+    usual_miss = real()  # on replayed rows
+    first_steps = table(np.float32, 1, FIRST)  # each unit's mean squared gradient
+    second_steps = table(np.float32, 1, SECOND)
+    first_rates = scratch(np.float32, 1, FIRST)
+    second_rates = scratch(np.float32, 1, SECOND)
+    first_errors = scratch(np.float32, 1, FIRST)
+
+
+@kernel
+def _temper_error(s: Replay) -> None:
+    """Clip a regressor's error in `logits`, and scale it to the usual one."""
+    error = clamp(float(s.logits[0]), max(_HUBER * s.usual_miss, 0.5 * s.board.error_peak))
+    s.usual_miss += (abs(error) + 1e-6 - s.usual_miss) * 0.002
+    s.logits[0] = error / math.sqrt(s.usual_miss + 1e-3)
+
+
+@kernel
+def _backward(s: Replay, rate: float) -> None:
+    second = s.second_units[0]
+    second_error = second * 0.0
+    last_rate = rate / (1.5 + rate * total(second * second))
+    for output in range(s.inputs.n_outputs):
+        error = s.logits[output]
+        if abs(error) > 1e-9:
+            second_error += s.last_layer[output, TRAINED] * error
+            s.last_layer[output, TRAINED] += second * (error * last_rate)
+            s.last_bias[output, TRAINED] += error * last_rate
+    second_error *= above(second, 0.0) * (1.0 - LEAK) + LEAK
+    s.second_steps[0] += (second_error * second_error + 1e-18 - s.second_steps[0]) * 0.005
+    second_step = second_error * s.second_rates[0] * rate
+    s.first_errors[0] = 0.0
+    for i in range(s.n_firing):
+        unit = s.firing[i]
+        weights = s.second_layer[unit, TRAINED]
+        s.first_errors[0, unit] = total(weights * second_error)
+        s.second_layer[unit, TRAINED] = weights + second_step * s.first_units[0, unit]
+    s.second_layer[BIAS, TRAINED] += second_step
+    first_error = s.first_errors[0]
+    s.first_steps[0] += (first_error * first_error + 1e-18 - s.first_steps[0]) * 0.005
+    first_step = first_error * s.first_rates[0] * rate
+    for column in range(s.inputs.n_columns):
+        value = s.squashed[column >> 3, column & 7]
+        s.first_layer[s.input_rows[column], TRAINED] += first_step * value
+
+
+@kernel
+def _unit_rates(steps: Vector, n_units: int) -> Vector:
+    return 1.0 / sqrt(steps + (total(steps) * 0.3 / n_units + 1e-3))
+
+
+@kernel
+def _average(layer: Vector, row: int, kept: float, follow: float) -> None:
+    # The tiny term keeps an idle weight clear of slow, subnormal floats.
+    weights = layer[row, TRAINED] = layer[row, TRAINED] * kept + 1e-20
+    layer[row, AVERAGED] += (weights - layer[row, AVERAGED]) * follow
+
+
+@kernel
+def _train(s: Replay, at: int, rate: float) -> None:
+    memory = s.memory
+    forward(s, at, TRAINED)
+    miss = output_errors(s, float(memory.past_targets[at]))
+    memory.past_errors[at] = s.logits[0] if abs(s.logits[0]) < WILD else 0.0
+    if memory.past_lots[at] < s.board.holdout.share:
+        return
+    if not s.inputs.is_classifier:
+        _temper_error(s)
+    if miss > _NEGLIGIBLE_MISS or not s.inputs.is_classifier:
+        _backward(s, rate * min(memory.past_weights[at], 4.0))
+
+
+@kernel
+def replay(s: Replay) -> None:
+    """Train on some remembered rows, and last on the newest as far as that is worth more."""
+    board, inputs, age = s.board, s.inputs, s.regimes[CURRENT, AGE]
+    horizon = min(board.regime_rows, s.memory.n_remembered)
+    rate = s.learning_rate * max(1.0 / math.sqrt(1.0 + age / _RATE_HALF_LIFE), _LEAST_RATE)
+    crowd = math.sqrt(max(inputs.n_columns / 10.0, 1.0))
+    s.first_rates[0] = _unit_rates(s.first_steps[0], FIRST) * (1.5 / crowd)
+    s.second_rates[0] = _unit_rates(s.second_steps[0], SECOND) * 0.25
+    n_replays = s.replays + _EARLY_REPLAYS / (1.0 + age / 200.0)
+    n_replays += _SHUFFLING_REPLAYS * is_shuffling(board)
+    for turn in range(int(n_replays), -1, -1):
+        at = place_of(s.memory, int(uniform(board) * horizon))
+        if turn == 0 and board.place >= 0 and not is_shuffling(board):
+            reach = 0.0 if board.is_history else 4.0 * (1.0 / haste(board) - 1.0)
+            at = (
+                place_of(s.memory, int(uniform(board) * min(reach, horizon)))
+                if reach >= 1.0
+                else board.place
+            )
+        _train(s, at, rate)
+
+    kept, follow = 1.0 - _WEIGHT_DECAY * rate, max(1.0 / _AVERAGED_ROWS, 4.0 / (age + 4.0))
+    for column in range(inputs.n_columns):
+        _average(s.first_layer, s.input_rows[column], kept, follow)
+    for unit in range(inputs.now & 3, FIRST + 1, 4):  # the largest layer takes turns
+        _average(s.second_layer, unit, 4.0 * kept - 3.0, min(4.0 * follow, 1.0))
+    for output in range(inputs.n_outputs):
+        _average(s.last_layer, output, kept, follow)
+        _average(s.last_bias, output, 1.0, follow)

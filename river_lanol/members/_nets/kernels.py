@@ -1,0 +1,88 @@
+"""Several nets in one pool, and a weight in each ball for what other members leave unexplained.
+
+Each level's prior is learned, so a net answers mostly at the radius that suits the stream.
+"""
+
+import numpy as np
+
+from river_lanol._ensemble import board as steps
+from river_lanol._math import terms
+from river_lanol._math.terms import CERTAINTY, WEIGHT, Terms
+from river_lanol._net.balls import per_ball
+from river_lanol._net.paths import open_paths, take_step
+from river_lanol._runtime.access import opener
+from river_lanol._runtime.compiling import kernel, stage
+from river_lanol._runtime.fields import part, table
+from river_lanol.members._nets.planting import Planting, tend_nets
+
+_LEVEL_DECAY = 0.9
+_HISTORY_DRIFT = 0.01
+
+
+class Grove(Planting):
+    row = part(Terms)
+    top_priors = table(np.float32, 1, 4)  # the first lane is the path's combiner's, and has none
+    level_priors = table(np.float32, "nets", "depth", 4)
+    ball_terms = per_ball(np.float32, "outputs", 2, 4)
+
+
+_open = opener(Grove)
+
+
+@kernel
+def _add_terms(s: Grove) -> None:
+    advice, n = s.board.advice, 0
+    for net in range(s.nets):
+        for level in range(s.path_length[net]):
+            s.row.places[n], s.row.values[n] = s.path[net, level], s.level_priors[net, level]
+            n += 1
+    s.row.n = n
+    for output in range(s.inputs.n_outputs):
+        for lane in range(1, 4):
+            advice[output, s.first + lane] = advice[output, s.bases[lane - 1]]
+    terms.add_terms(s.row, s.ball_terms, advice, s.first, s.inputs.n_outputs)
+
+
+@kernel
+def _learn_terms(s: Grove) -> None:
+    terms.learn_terms(s.row, s.ball_terms, s, _HISTORY_DRIFT if s.board.is_history else 1.0)
+    i = 0
+    for net in range(s.nets):
+        for level in range(s.path_length[net]):
+            s.level_priors[net, level] = terms.nudged_prior(s.row, i, s.age)
+            i += 1
+
+
+@kernel
+def _open_terms(s: Grove, net: int) -> None:
+    """Clear the terms of the net's new balls, and its priors if the root is one of them."""
+    if s.path_kept[net] == 0:
+        prior = s.top_priors[0]
+        for level in range(s.depth):
+            s.level_priors[net, level] = prior
+            prior *= _LEVEL_DECAY
+    for level in range(s.path_kept[net], s.path_length[net]):
+        ball = s.path[net, level]
+        for output in range(s.outputs):
+            s.ball_terms[ball, output, WEIGHT] = s.ball_terms[ball, output, CERTAINTY] = 0.0
+
+
+@stage
+def run_grove(address: int, step: int, unused: int) -> None:
+    s = _open(address)
+    if step == steps.REVIEW and s.board.shock and s.board.is_history:
+        step = steps.RESET
+    if step == steps.LEARN:
+        _learn_terms(s)
+    elif step == steps.REVIEW and s.board.is_rated:
+        tend_nets(s)
+    take_step(open_paths(address), step)
+    if step == steps.ADVISE:
+        _add_terms(s)
+    elif step == steps.LEARN:
+        for net in range(s.nets):
+            _open_terms(s, net)
+    elif step == steps.REFRAME and s.inputs.changed[0] == 0:
+        terms.rescale_terms(s.row, s.ball_terms, s.n_balls, s.inputs.change_ratio[0])
+    elif step == steps.RESET:
+        s.row.noise[0], s.next_review = 1.0, 0
