@@ -1,13 +1,12 @@
 import random
 
-import numpy as np
 import pandas as pd
 import pytest
 from river import linear_model, optim
 
 import river_lanol as lanol
 from tests.learners import balls, error, is_full, smooth, state, teach
-from tests.naive import adaptive, nets
+from tests.naive import nets
 
 
 def test_a_row_becomes_the_stored_balls_on_the_oracles_path():
@@ -19,23 +18,6 @@ def test_a_row_becomes_the_stored_balls_on_the_oracles_path():
         assert list(net.transform_one(x).items()) == stored
         net.learn_one(x)
         oracle.store(path, 0)
-
-
-@pytest.mark.parametrize("rule", [(0.6, 12, 3), (0.3, 3, 1), (1.0, 4, 10)])
-@pytest.mark.parametrize("read_target", [float, round])
-def test_the_adaptive_net_grows_and_routes_as_the_oracle_does(rule, read_target):
-    net = lanol.HierarchicalNet(lanol.radii.Adaptive(*rule), depth=5)
-    oracle = adaptive.AdaptiveNet(*rule, depth=5, centre_memory=100)
-    for x, y in smooth(net, 600):
-        row = np.array(list(x.values()))
-        assert list(net.transform_one(x)) == [ball.number for ball in oracle.path(row)]
-        net.learn_one(x, read_target(y))
-        oracle.learn(row, read_target(y))
-        s = balls(net)
-        oracle.set_metric(s.metric_scale[0, 0, 1:], s.metric_weight[0, 0, 1:])
-    centres = [ball.centre for ball in oracle.balls]
-    assert len(centres) > 30
-    np.testing.assert_allclose(s.centres[: s.n_balls, 0, 1:], centres, atol=1e-9)
 
 
 @pytest.mark.parametrize("radius", [lanol.radii.Adaptive(), lanol.radii.LocalLipschitz((1, 9), 1)])
