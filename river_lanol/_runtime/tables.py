@@ -122,7 +122,8 @@ class Tables:
     def nbytes(self, sizes: Mapping[str, int]) -> int:
         """Return the bytes that these tables would take when full, with some sizes changed."""
         values = tuple(map(sizes.get, self.sizes, self.size_values))
-        own = sum(lay_out(type(self), values, kind).n_bytes for kind in (False, True))  # type: ignore[arg-type]
+        kind: Any = type(self)
+        own = lay_out(kind, values, False).n_bytes + lay_out(kind, values, True).n_bytes
         return own + sum(self.linked[name].nbytes(sizes) for name in self.part_names)
 
     def has_sizes(self, sizes: Mapping[str, int]) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from river.time_series.base import Forecaster
 
-from river_lanol._forest.estimators import NetForestRegressor
+from river_lanol._learners.forest import NetForestRegressor
 from river_lanol._runtime import checks
 from river_lanol._runtime.locks import new_lock
 from river_lanol._runtime.mutating import Mutable
