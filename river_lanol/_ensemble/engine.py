@@ -10,6 +10,7 @@ from river_lanol._ensemble.capacity import Capacity
 from river_lanol._ensemble.member import Guest
 from river_lanol._inputs.reader import RowReader
 from river_lanol._inputs.rows import ASK, ISSUED, LEARN, PREDICT, PRIMED, QUANTILES
+from river_lanol._inputs.spellings import Spellings, note_spellings
 from river_lanol._runtime import checks
 from river_lanol._runtime.compiling import Direct
 from river_lanol._runtime.locks import new_lock
@@ -37,6 +38,7 @@ class Engine(Capacity):
             for seat in self.seats
             if seat.member.runs_in_python
         }
+        self.spellings: Spellings = {}  # kept only for guests
         if parts is None:
             self.start()
 
@@ -130,6 +132,7 @@ class Engine(Capacity):
         self.run(self.address, self.reader.address, 1, mode)
         for guest in self.guests.values():
             guest.teach(x, y, w)
+        note_spellings(self.spellings, self.vocabulary, x, self.recipe.task.budget)
 
     def ask_guests(self, x: Any) -> None:
         """Have River models advise on `x`, which the reader holds."""

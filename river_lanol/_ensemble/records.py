@@ -47,6 +47,7 @@ def save(engine: Engine) -> dict[str, Any]:
         "budget": engine.recipe.task.budget,
         "is_fitted": engine.is_fitted,
         "guests": {name: guest.save() for name, guest in engine.guests.items()},
+        "spellings": {name: dict(known) for name, known in engine.spellings.items()},
     }
     return learned | {"checksum": sealed(learned)}
 
@@ -103,6 +104,7 @@ def load(recipe: Recipe, nominal: Iterable[Hashable], saved: dict[str, Any]) -> 
         raise ValueError("its River models are not those of its members")
     for name, guest in engine.guests.items():
         guest.load(saved["guests"][name])
+    engine.spellings = saved["spellings"]
     engine.free_slots, engine.is_fitted = sorted(free, reverse=True), saved["is_fitted"]
     engine.refitted()
     return engine

@@ -96,5 +96,6 @@ def from_format_1(
         "takes_clocks": False,  # it has learned its dates without their calendars
         "is_fitted": False,
         "guests": {},
+        "spellings": {},
     }
     return learned | {"checksum": records.sealed(learned)}
