@@ -1,10 +1,12 @@
 """The methods through which users look inside a net, a learner and a forest."""
 
+from collections.abc import Hashable
 from typing import Any
 
 from river_lanol._ensemble.capacity import users_name
 from river_lanol._ensemble.estimators import Compiled, Row
-from river_lanol._explain import balls, forest, path
+from river_lanol._explain import balls, forest, importances, path, shapley
+from river_lanol._explain.hybrids import unchanged
 
 _FRAME_TYPES = {
     "ball": "int64",
@@ -69,26 +71,48 @@ class ExplainedNet(_Inspected):
             return path.explain_net(self._engine, x)
 
 
-class ExplainedLearner(_Inspected):
-    def debug_one(self, x: Row) -> str:
-        """List the balls that are awake for `x`, with their advice and weights.
+class _Explained(_Inspected):
+    def explain_one(self, x: Row, label: Any = None) -> shapley.Explanation:
+        """Share the prediction for `x` out among the features, by Shapley values.
 
-        The contributions add up to the prediction, or to the probability of the predicted class.
-        This changes nothing.
+        The result has `base`, the mean answer on some typical rows, and `contributions`, a dict by
+        feature. They add up to the prediction, or for a classifier to the log odds of `label`,
+        which is the predicted class by default. This changes nothing.
         """
-        with self._engine.lock:
-            return path.explain_learner(self._engine, x)
+        with unchanged(self._engine) as engine:
+            return shapley.explain(engine, x, label)
 
 
-class ExplainedForest(_Inspected):
+class ExplainedLearner(_Explained):
     def debug_one(self, x: Row) -> str:
-        """Show where `x` falls in each net, and what each member adds to the prediction.
+        """List what each feature adds to the prediction, and then the balls that are awake.
 
-        A classifier's contributions add up to the log odds of the likeliest class against the
-        next. This changes nothing.
+        The balls' contributions add up to the prediction, or to the probability of the predicted
+        class. This changes nothing.
         """
-        with self._engine.lock:
-            return forest.explain_forest(self._engine, x)
+        with unchanged(self._engine) as engine:
+            return shapley.report(engine, x) + path.explain_learner(engine, x)
+
+
+class ExplainedForest(_Explained):
+    def debug_one(self, x: Row) -> str:
+        """List what each feature adds, where `x` falls in each net, and what each member adds.
+
+        In a classifier, the members' contributions add up to the log odds of the likeliest class
+        against the next. This changes nothing.
+        """
+        with unchanged(self._engine) as engine:
+            return shapley.report(engine, x) + forest.explain_forest(engine, x)
+
+    @property
+    def feature_importances(self) -> dict[Hashable, float]:
+        """Each feature's share of what the model loses when features are shuffled, one at a time.
+
+        The shares sum to 1, and the largest comes first. Each call measures them anew, on rows
+        that the model has kept, which takes up to about a second.
+        """
+        with unchanged(self._engine) as engine:
+            return importances.measure(engine)
 
     @property
     def weights(self) -> dict[str, float]:

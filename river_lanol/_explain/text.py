@@ -1,16 +1,18 @@
 """Numbers, centres and tables as `debug_one` shows them."""
 
 import datetime
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from river_lanol._ensemble.engine import Engine
 from river_lanol._explain.balls import Axis
+from river_lanol._inputs.columns import absent_z
 from river_lanol._runtime.checks import shown
 
 MOST_FEATURES = 3  # of a centre
+_GAPPY = 1.1  # rows from one value of a feature to the next
 
 
 def number(value: float, digits: int = 6) -> str:
@@ -45,13 +47,30 @@ def _quantity(value: float, reach: float | None, like: Any) -> str:
     return f"{number(value, digits)} ± {number(float(number(reach, 2)))}"
 
 
+def _without_gaps(engine: Engine, name: Hashable, value: float) -> float | None:
+    """Return a centre's value, or None if it lies where the rows that lack the feature are put."""
+    inputs, slot = engine.inputs, engine.vocabulary.slots.get(name)
+    if slot is None or inputs.is_euclidean:
+        return value
+    usual, gap = inputs.centre[slot], absent_z(inputs, slot)
+    if not inputs.inverse[slot]:  # it has one value, as a word has
+        return float(usual) if value > usual + gap / 2 else None
+    if inputs.rows_between[slot] < _GAPPY:
+        return value
+    is_below_counts = value < 0.0 <= min(inputs.low[slot], usual)
+    is_gap = gap < -1.0 and value < usual + gap / 2 * inputs.spread[slot]
+    return None if is_gap or is_below_counts else value
+
+
 def coordinate(
     engine: Engine, x: Mapping[Any, Any], axis: Axis, value: float, reach: float | None = None
 ) -> str:
     """Write one feature of a centre. A category is stored as a hash, so only the row's is named."""
     own = x.get(axis.name)
     if not axis.is_category:
-        return f"{axis.name} = {_quantity(value, reach, own)}"
+        if (present := _without_gaps(engine, axis.name, value)) is None:
+            return f"{axis.name} absent"
+        return f"{axis.name} = {_quantity(present, reach, own)}"
     code = engine.vocabulary.read(axis.name, own, True)[0]
     if code != code:
         return f"{axis.name} = ?"

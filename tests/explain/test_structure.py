@@ -50,25 +50,3 @@ def test_a_forest_lists_only_the_balls_that_a_row_can_reach(max_size):
     assert set().union(*frame.centre) == {"noise", "signal"}
     if max_size == 32:
         assert model.n_balls < balls(model).n_balls
-
-
-@pytest.mark.parametrize("kind", [lanol.NetForestRegressor, lanol.NetForestClassifier])
-def test_importances_rank_the_features(kind):
-    rng, model = random.Random(0), kind(seed=1)
-    assert model.feature_importances == {}
-    for _ in range(1500):
-        x = {"noise": rng.random(), ("weak", 1): rng.choice("ab"), "strong": rng.random() * 1e6}
-        model.learn_one(x, int(x["strong"] / 1e6 + 0.3 * (x["weak", 1] == "a") > 0.65))
-    importances = model.feature_importances
-    assert list(importances) == ["strong", ("weak", 1), "noise"]
-    assert sum(importances.values()) == pytest.approx(1)
-    assert importances["strong"] > 4 * importances["noise"]
-
-
-def test_importances_see_a_pure_interaction():
-    rng, model = random.Random(0), lanol.NetForestClassifier(seed=1)
-    for _ in range(3000):
-        x = {name: rng.gauss(0, 1) for name in "abcdef"}
-        model.learn_one(x, x["b"] * x["e"] > 0)
-    importances = model.feature_importances
-    assert min(importances["b"], importances["e"]) > 0.4

@@ -1,0 +1,118 @@
+"""What a forest loses when each feature is shuffled, measured on rows that it has kept.
+
+The loss is the one to expect if the answer to the whole row is right: the squared change of a
+prediction, or the KL divergence of the probabilities. The rows' own targets would reward whatever
+the members have memorised, and are far noisier.
+"""
+
+from collections.abc import Hashable, Iterator
+
+import numpy as np
+
+from river_lanol._ensemble.capacity import users_name
+from river_lanol._ensemble.engine import Engine
+from river_lanol._explain import examples
+from river_lanol._explain.examples import Examples
+from river_lanol._explain.hybrids import Prober
+from river_lanol._inputs.frames import Floats
+from river_lanol._inputs.scales import TARGET, standardised
+
+_MOST_ROWS, _FEWEST_ROWS = 1500, 32
+_FAIR_SAMPLE = 200  # rows; a smaller one gives way to a much larger memory
+_MOST_ANSWERS, _MOST_HOSTED_ANSWERS = 20_000, 5000
+_MOST_VALUES = 2**23  # in all the rows that are answered
+_FEWEST_FEATURES = 64  # that are tried, however wide the rows
+_LEAST_PROBABILITY = 1e-4
+_FAR = 30.0  # standard deviations
+_SEARCHED_AT_ONCE = 64
+
+
+def _kept_rows(engine: Engine) -> Examples:
+    """Return as many rows as there is time for."""
+    sample, memory = engine.parts["sample"], engine.parts["memory"]
+    is_sampled = sample.n_rows >= min(memory.n_remembered / 2, _FAIR_SAMPLE)
+    width = 1 + sample.n_entries / max(sample.n_rows, 1) if is_sampled else engine.inputs.n_columns
+    n_answers = min(_MOST_HOSTED_ANSWERS if engine.guests else _MOST_ANSWERS, _MOST_VALUES / width)
+    count = min(max(int(n_answers / width), _FEWEST_ROWS), _MOST_ROWS)
+    if is_sampled:
+        return examples.sampled(engine, examples.spread_over(sample.n_rows, count))
+    return examples.remembered(engine, examples.spread_over(memory.n_remembered, count))
+
+
+def _features_to_try(prober: Prober, kept: Examples) -> set[Hashable]:
+    """Return all features, or for very wide rows those that look the most relevant."""
+    inputs, slots = prober.engine.inputs, np.array(list(prober.names), np.int64)
+    n_values = max(sum(map(len, kept.rows)), 1)
+    most = max(_MOST_VALUES // n_values, _FEWEST_FEATURES)
+    if n_values > most * len(kept.rows):
+        slots = slots[np.lexsort((-inputs.explained[slots], inputs.column_of[slots] == 0))[:most]]
+    return {users_name(prober.names[slot]) for slot in slots.tolist()}
+
+
+def _places_in_memory(prober: Prober, kept: Examples) -> Iterator[int]:
+    """Find the remembered row that is most like each kept row, by its columns and its target."""
+    inputs, memory = prober.engine.inputs, prober.engine.parts["memory"]
+    n = memory.n_remembered
+    past = memory.past_rows[:n].reshape(n, -1).copy()
+    past[:, TARGET] = memory.past_targets[:n]
+    wanted = np.zeros((len(kept.rows), inputs.columns), np.float32)
+    for z, row, y in zip(wanted, kept.rows, kept.targets.tolist()):
+        prober.answers(prober.pair(row, row), np.ones((1, 0), bool))
+        z[:] = inputs.z.ravel()
+        z[TARGET] = y if inputs.is_classifier else standardised(inputs, TARGET, y)
+    is_category = inputs.is_category[inputs.slot_of] > 0
+    for z in (past, wanted):
+        z[:, is_category] = np.sin(z[:, is_category])  # a hash is huge, and its size means nothing
+        z.clip(-_FAR, _FAR, out=z)
+    lengths = (past * past).sum(axis=1)
+    for some in np.split(wanted, range(_SEARCHED_AT_ONCE, len(wanted), _SEARCHED_AT_ONCE)):
+        yield from (lengths - 2.0 * some @ past.T).argmin(axis=1).tolist()
+
+
+def _forgetting_each(prober: Prober, kept: Examples) -> Iterator[int]:
+    """Go through the kept rows, each hidden from KNN in its turn.
+
+    KNN would recall a whole row's own target and lose it with any shuffle, even of a useless
+    feature. The prober is therefore given a twin of the model, with a memory of its own.
+    """
+    engine = prober.engine
+    if not engine.parts["memory"].n_remembered:
+        yield from range(len(kept.rows))
+        return
+    places, memory = list(_places_in_memory(prober, kept)), engine.parts["memory"].resized()
+    prober.use_memory(memory)
+    for row, at in enumerate(places):
+        columns, weight = memory.past_rows[at].copy(), memory.past_weights[at]
+        memory.past_rows[at], memory.past_weights[at] = -_FAR, 0.0
+        yield row
+        memory.past_rows[at], memory.past_weights[at] = columns, weight
+
+
+def _losses(whole: Floats, shuffled: Floats, is_classifier: bool) -> Floats:
+    if not is_classifier:
+        return (shuffled[:, 0] - whole[0]) ** 2  # type: ignore[no-any-return]
+    whole, shuffled = whole + _LEAST_PROBABILITY, shuffled + _LEAST_PROBABILITY
+    return np.maximum(np.log(whole / shuffled) @ whole, 0.0)
+
+
+def measure(engine: Engine) -> dict[Hashable, float]:
+    costs = dict.fromkeys(map(users_name, engine.vocabulary.slots), 0.0)
+    if not costs:
+        return {}
+    kept, prober = _kept_rows(engine), Prober(engine)
+    tried, order = (
+        _features_to_try(prober, kept),
+        np.random.default_rng(0).permutation(len(kept.rows)),
+    )
+    donors = dict(zip(order.tolist(), np.roll(order, 1).tolist()))
+    for row in _forgetting_each(prober, kept):
+        pair = prober.pair(kept.rows[row], kept.rows[donors[row]])
+        swapped = [i for i, name in enumerate(pair.features) if name in tried]
+        is_own = np.array([-1, *swapped])[:, None] != np.arange(len(pair.features))
+        answers = prober.answers(pair, is_own)
+        losses = _losses(answers[0], answers[1:], engine.is_classifier) * float(kept.weights[row])
+        for i, loss in zip(swapped, losses.tolist()):
+            costs[pair.features[i]] += loss
+    total = sum(costs.values())
+    ranked = sorted(costs, key=costs.__getitem__, reverse=True)
+    return {name: costs[name] / total if total else 1 / len(costs) for name in ranked}
