@@ -45,8 +45,8 @@ def trained(model, n=300):
 
 
 def column(report, header):
-    """Return the cells of a right-aligned column, down to the table's end."""
-    lines = report.splitlines()
+    """Return the cells of a right-aligned column, in the report's last table."""
+    lines = report.rpartition("\n\n")[2].splitlines()
     top = next(i for i, line in enumerate(lines) if header in line)
     end = lines[top].index(header) + len(header)
     body = [line for line in lines[top + 1 :] if not line.startswith(("Prediction", "Log odds"))]
@@ -62,6 +62,11 @@ def test_the_worked_case_is_explained_ball_by_ball():
     for x, y in [(0, 1), (0.1, 0), (0.45, 1), (0.9, 0)]:
         model.learn_one({"x": x}, y)
     assert model.debug_one({"x": 0.12}).splitlines() == [
+        "Feature       Value  Contribution",
+        "(base)                   0.583333",
+        "x             0.12              0",
+        "(prediction)             0.583333",
+        "",
         "Level  Ball  Rows  Radius    Advice  Weight  Contribution  Centre",
         "    1     0     3   0.447  0.666667  50.00%      0.333333  x = 0 ± 0.45",
         "    2     1     2   0.224       0.5  50.00%          0.25  x = 0 ± 0.22",
@@ -160,12 +165,39 @@ def test_an_expert_without_advice_is_shown_asleep():
 
 def test_a_net_lists_the_balls_that_it_transforms_to():
     net, x = trained(lanol.HierarchicalNet()), {"a": 0.3, "b": 0.6}
-    assert list(map(int, column(net.debug_one(x), "Ball"))) == list(net.transform_one(x))
+    ids = [key.rpartition("_")[2] for key in net.transform_one(x)]
+    assert column(net.debug_one(x), "Ball") == ids
 
 
 def test_a_pipeline_shows_the_explanation_of_its_last_step():
     model = trained(preprocessing.StandardScaler() | lanol.LocallyAdaptiveRegressor())
     assert "Contribution" in model.debug_one({"a": 0.3, "b": 0.6})
+
+
+@pytest.mark.parametrize("name", ["default", "forest"])
+def test_the_report_leads_with_the_features(name):
+    model, x = trained(ALL[name]()), {"a": 0.9, "b": 0.2}
+    found, table = model.explain_one(x), model.debug_one(x).partition("\n\n")[0]
+    assert [line.split()[0] for line in table.splitlines()[1:]] == [
+        "(base)",
+        "a",
+        "b",
+        "(prediction)",
+    ]
+    expected = [found.base, *found.contributions.values(), model.predict_one(x)]
+    assert list(map(float, column(table, "Contribution"))) == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("name", ["default", "forest"])
+@pytest.mark.parametrize("counts", [(1,), (1, 1, 2, 5)])
+def test_an_absent_word_is_shown_as_absent(name, counts):
+    rng, model = random.Random(0), ALL[name]()
+    xs = [{w: rng.choice(counts) for w in rng.sample("abcdefgh", 2)} for _ in range(600)]
+    for x in xs:
+        model.learn_one(x, ("a" in x) + 2 * ("b" in x))
+    reports = "\n".join(map(model.debug_one, xs[:10]))
+    assert "b absent" in reports
+    assert not re.search(r"\b[a-h] = -", reports)
 
 
 def test_a_bad_row_is_refused_as_in_a_prediction():
