@@ -69,6 +69,20 @@ def fit(n_rows):
     return figure
 
 
+def contributions(n_rows):
+    rng, model = np.random.default_rng(1), lanol.NetForestRegressor(seed=1)
+    for _ in range(min(n_rows, 5000)):
+        area, age, floor = rng.uniform(20, 120), rng.uniform(0, 80), rng.integers(8)
+        city, has_lift = str(rng.choice(["Oslo", "Rome"])), bool(rng.random() < 0.5)
+        rent = area * (30 if city == "Oslo" else 20) - 6 * age + floor * (40 if has_lift else -60)
+        x = {"area": area, "city": city, "age": age, "floor": floor, "lift": has_lift}
+        model.learn_one(x, rent + rng.normal(0, 50))
+    x = {"area": 95, "city": "Oslo", "age": 70, "floor": 6, "lift": False}
+    figure = Figure(figsize=(7.5, 3), layout="constrained")
+    lanol.plot.contributions(model, x, ax=figure.subplots()).set_xlabel("predicted rent")
+    return figure
+
+
 def weights(n_rows):
     rows = list(mixing_forecasters.simulate(min(n_rows, 3000)))
     _, history = mixing_forecasters.mix(lanol.combiners.FixedShare(), rows)
@@ -83,7 +97,7 @@ def main():
     parser.add_argument("--rows", type=int, default=200_000, help="the most that a model learns")
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
-    for draw in (local_adaptivity, balls, fit, weights):
+    for draw in (local_adaptivity, balls, fit, contributions, weights):
         full_colour, path = io.BytesIO(), args.folder / f"{draw.__name__}.png"
         draw(args.rows).savefig(full_colour, dpi=100)
         # A palette makes the file a third of the size.

@@ -1,11 +1,13 @@
-"""Pictures of nets, fits, weights and regret. They need the extra `plot`.
+"""Pictures of nets, fits, contributions, weights and regret. They need the extra `plot`.
 
 Each function draws on the Axes `ax`, or on a new figure, and returns the Axes. None changes a
 model.
 """
 
 try:
-    from river_lanol.plot._curves import fit, regret, weights
+    from river_lanol.plot._contributions import contributions
+    from river_lanol.plot._curves import regret, weights
+    from river_lanol.plot._fit import fit
     from river_lanol.plot._nets import balls, depth
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
@@ -13,4 +15,4 @@ except ModuleNotFoundError as error:
         name=error.name,
     ) from error
 
-__all__ = ["balls", "depth", "fit", "regret", "weights"]
+__all__ = ["balls", "contributions", "depth", "fit", "regret", "weights"]

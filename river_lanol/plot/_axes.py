@@ -19,6 +19,12 @@ def labelled_axes(ax: Axes | None, across: object, up: object) -> Axes:
     return ax
 
 
+def name_rows(ax: Axes, names: Sequence[str]) -> None:
+    """Name the heights 0, 1 and so on, from the top down."""
+    ax.set_yticks(range(len(names)), names, **_PLAIN)
+    ax.set_ylim(len(names) - 0.5, -0.5)
+
+
 def add_legend(ax: Axes, handles: Sequence[Any], names: Iterable[object], **options: Any) -> None:
     # The names go in afterwards, since some versions drop one that starts with an underscore.
     legend = ax.legend(handles, ["name"] * len(handles), **options)

@@ -1,6 +1,6 @@
-"""Pictures along one axis: a fit with its interval, weights over time, and regret."""
+"""Pictures along one axis: weights over time, and regret."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,57 +8,10 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from river_lanol._runtime.checks import NUMBER_TYPES, check_integer, is_missing, shown
+from river_lanol._runtime.checks import check_integer, shown
 from river_lanol.plot._axes import add_legend, labelled_axes
 
 _MOST_POINTS = 2000  # of a curve: more than a picture has pixels across
-
-
-def fit(
-    model: Any,
-    x: Hashable,
-    rows: Iterable[tuple[Mapping[Any, Any], float]],
-    *,
-    at: Mapping[Any, Any] | None = None,
-    resolution: int = 400,
-    ax: Axes | None = None,
-) -> Axes:
-    """Draw a regressor's prediction and interval along one feature, over the data.
-
-    Parameters
-    ----------
-    model
-        A regressor whose `predict_one` takes `with_interval=True`.
-    x
-        The numeric feature that goes across.
-    rows
-        Pairs of features and target. They are drawn as dots and set the range, and not learned.
-    at
-        The values of the other features. Those left out are missing.
-    resolution
-        The number of points on the curve.
-    ax
-        Where to draw.
-    """
-    check_integer("resolution", resolution, 2, 100_000)
-    points = [(row[x], target) for row, target in rows if not is_missing(row.get(x))]
-    if not points or not all(isinstance(value, NUMBER_TYPES) for value, _ in points):
-        found = shown([value for value, _ in points])
-        raise ValueError(f"The rows must hold numbers for the feature {shown(x)}, not {found}.")
-    values, targets = zip(*points)
-    grid = np.linspace(float(min(values)), float(max(values)), resolution).tolist()
-    queries = [{**(at or {}), x: value} for value in grid]
-    intervals = [model.predict_one(query, with_interval=True) for query in queries]
-    if not hasattr(intervals[0], "lower") or isinstance(intervals[0], str):
-        raise TypeError(f"plot.fit takes a regressor with intervals, not a {type(model).__name__}.")
-
-    ax = labelled_axes(ax, x, "target")
-    lower, upper = [i.lower for i in intervals], [i.upper for i in intervals]
-    band = ax.fill_between(grid, lower, upper, color="C0", alpha=0.25, linewidth=0)
-    dots = ax.scatter(values, targets, s=4, color="0.35", alpha=0.5, linewidths=0)
-    (line,) = ax.plot(grid, [model.predict_one(query) for query in queries], color="C0")
-    add_legend(ax, [dots, line, band], ["rows", "prediction", "interval"])
-    return ax
 
 
 def weights(

@@ -82,6 +82,38 @@ def test_a_fit_shows_the_models_predictions_and_interval(preset, rows, ax):
     assert set(ax.collections[0].get_paths()[0].vertices[:, 1]) == ends
 
 
+def test_a_fit_follows_the_rows_when_other_features_move_with_its_own(ax):
+    rng, model, rows = random.Random(0), lanol.NetForestRegressor(seed=1), []
+    for _ in range(1500):
+        size = rng.random()
+        x = {"size": size, "length": size + rng.gauss(0, 0.05)}
+        rows.append((x, 10 * x["length"] + rng.gauss(0, 0.05)))
+        model.learn_one(*rows[-1])
+    before = pickle.dumps(model)
+    lanol.plot.fit(model, "size", rows, resolution=11, ax=ax)
+    grid, curve = ax.lines[0].get_data()
+    assert curve == pytest.approx(10 * np.array(grid), abs=0.4)
+    band = ax.collections[0].get_paths()[0]
+    assert 0.88 < band.contains_points([(x["size"], y) for x, y in rows]).mean() < 0.995
+    assert pickle.dumps(model) == before
+
+
+def test_contributions_lead_from_the_base_to_the_prediction(ax):
+    rng, model = random.Random(0), lanol.NetForestRegressor(seed=1)
+    for _ in range(300):
+        x = {AWKWARD: rng.choice([AWKWARD, "other"]), "b": rng.random(), "c": rng.random()}
+        model.learn_one(x, 5 * (x[AWKWARD] == AWKWARD) - x["b"])
+    x, before = x | {AWKWARD: AWKWARD}, pickle.dumps(model)
+    rendered(lanol.plot.contributions(model, x, most=1, ax=ax))
+    assert pickle.dumps(model) == before
+    names = [label.get_text() for label in ax.get_yticklabels()]
+    assert names == [f"{AWKWARD} = {AWKWARD}", "2 more"]
+    first, rest = ax.patches
+    assert first.get_x() == model.explain_one(x).base
+    assert first.get_x() + first.get_width() == pytest.approx(rest.get_x())
+    assert rest.get_x() + rest.get_width() == pytest.approx(model.predict_one(x))
+
+
 def test_weights_are_stacked_with_late_experts_and_the_rest(ax):
     history = [{AWKWARD: 0.9, "b": 0.05, "c": 0.05}, {AWKWARD: 0.2, "b": 0.1, "c": 0.1, 7: 0.6}]
     rendered(lanol.plot.weights(history, most=2, ax=ax))
@@ -114,6 +146,8 @@ def test_regret_is_the_mean_over_runs(ax):
         (lambda m: lanol.plot.depth(lanol.HierarchicalNet(), "a"), "HierarchicalNet"),
         (lambda m: lanol.plot.fit(m, "y", [({"y": "high"}, 1)]), "numbers for the feature 'y'"),
         (lambda m: lanol.plot.fit(lanol.NetForestClassifier(), "y", [({"y": 1}, 1)]), "regressor"),
+        (lambda m: lanol.plot.contributions(lanol.HierarchicalNet(), {}), "HierarchicalNet"),
+        (lambda m: lanol.plot.contributions(m, {}), "no features"),
         (lambda m: lanol.plot.weights({"a": 1.0}), "for each round"),
         (lambda m: lanol.plot.regret({"a": []}), "'a' has the shape"),
     ],
