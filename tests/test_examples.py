@@ -69,7 +69,7 @@ def test_each_hierarchy_beats_its_worst_flat_net(tmp_path):
 def test_the_pictures_are_those_in_the_docs(tmp_path):
     run("pictures.py", tmp_path, "--rows", 600)
     drawn = {path.name for path in tmp_path.iterdir()}
-    assert len(drawn) == 4 and drawn <= {path.name for path in (ROOT / "docs/img").iterdir()}
+    assert len(drawn) == 5 and drawn <= {path.name for path in (ROOT / "docs/img").iterdir()}
 
 
 def records(folder):
