@@ -10,7 +10,9 @@ from river_lanol._ensemble.board import FIRST_ADVICE, NO_BASE, Board, MemberStat
 from river_lanol._ensemble.driver import Driver
 from river_lanol._ensemble.ledger import Ledger
 from river_lanol._ensemble.member import Member, Task
+from river_lanol._ensemble.waiting import Waiting
 from river_lanol._inputs.columns import Inputs
+from river_lanol._inputs.copies import Copies
 from river_lanol._inputs.holdout import Holdout
 from river_lanol._inputs.memory import Memory
 from river_lanol._inputs.order import Order
@@ -105,13 +107,15 @@ def new_parts(recipe: Recipe, seats: list[Seat], width: int) -> dict[str, Tables
         "order": Order(),
     }
     shared |= {"ledger": Ledger(width=width), "memory": Memory(), "sample": sample}
+    shared |= {"copies": Copies(), "waiting": Waiting(random_state=1)}
     states = {f"member {seat.name}": seat.member.new_state(task) for seat in seats}
     return shared | {"holdout": holdout} | states
 
 
 def join(parts: Mapping[str, Tables]) -> None:
     """Point each link at the part of its name."""
-    for part in parts.values():
+    inner = [part.linked[name] for part in parts.values() for name in part.part_names]
+    for part in [*parts.values(), *inner]:
         for name in part.link_fields.keys() - part.part_names:
             setattr(part, name, parts[name])
 

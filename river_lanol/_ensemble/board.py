@@ -4,9 +4,12 @@ A member posts *advice* in its own columns of `advice`: a standardised target, o
 class. It may read the advice of earlier members that it has declared, and nothing else of theirs.
 """
 
+import math
+
 import numpy as np
 
 from river_lanol._inputs.columns import Inputs
+from river_lanol._inputs.copies import Copies
 from river_lanol._inputs.holdout import Holdout
 from river_lanol._inputs.order import Order
 from river_lanol._math.scalars import RANDOM_MODULUS
@@ -42,6 +45,7 @@ ASLEEP = 1e6  # advice that is none
 WILD = 1e3  # advice past this is broken
 NO_BASE = 0  # a column that is always 0
 FIRST_ADVICE = 4
+_LEAST_FORGETFULNESS = 0.01
 PREDICTION = 4  # its lane in `doubt`
 
 
@@ -49,6 +53,7 @@ class Board(Tables):
     inputs = link(Inputs)
     order = link(Order)
     holdout = link(Holdout)
+    copies = link(Copies)
     outputs = size()
     width = size()  # of `advice`, a multiple of 4
     random_state = integer(at_most=RANDOM_MODULUS - 1)
@@ -104,9 +109,13 @@ open_member = opener(MemberState)
 
 
 @kernel
-def haste(board: Board) -> float:
-    """Return how much the very latest rows are worth: 1 with prompt labels, and 0 in history."""
-    return 0.0 if board.is_history else 1.0 / (1.0 + board.usual_delay)
+def forgetfulness(board: Board) -> float:
+    """Return how fast to forget: 1 with prompt labels, and less the less the last rows tell."""
+    return (
+        _LEAST_FORGETFULNESS
+        if board.is_history
+        else max(1.0 / math.sqrt(1.0 + board.usual_delay), _LEAST_FORGETFULNESS)
+    )
 
 
 @kernel

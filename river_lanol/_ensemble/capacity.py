@@ -6,6 +6,7 @@ from typing import Any
 from river_lanol._ensemble import assembly
 from river_lanol._ensemble.assembly import Recipe
 from river_lanol._inputs.calendar import (
+    FIXED_FRAMES,
     HALF_HOUR,
     INSTANT,
     N_ROLES,
@@ -87,6 +88,7 @@ class Capacity:
     def refit(self, slots: int, outputs: int) -> None:
         parts, driver, sizes = self.parts, self.parts["driver"], self.planned_sizes(slots, outputs)
         unused = set() if driver.keeps_notes else {"ledger", "sample", "holdout"}
+        unused |= set() if driver.keeps_notes and self.is_classifier else {"waiting"}
         unused |= set() if driver.keeps_memory else {"memory"}
         beside = {name: self.bytes_beside.get(name, 0) for name in parts if name not in unused}
         python = _PYTHON_BYTES + _BYTES_PER_PART * len(parts)
@@ -161,6 +163,10 @@ class Capacity:
             is_category[slot], name_codes[slot] = unknown.get(name, False), name_code(name)
             if role:
                 s.role[slot], is_category[slot] = role, role in SLOTS_OF_TIME
+            if role > SLOTS_OF_TIME[-1]:
+                # A week of a year looks like any other trend if it is scaled to its own spread.
+                s.centre[slot], s.spread[slot] = FIXED_FRAMES[role]
+                s.inverse[slot] = 1.0 / s.spread[slot]
             if s.n_columns < s.columns and role not in SLOTS_OF_TIME:
                 s.column_of[slot], s.slot_of[s.n_columns] = s.n_columns, slot
                 s.n_columns += 1

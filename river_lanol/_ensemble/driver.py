@@ -3,6 +3,7 @@
 import numpy as np
 
 from river_lanol._ensemble import board as steps
+from river_lanol._ensemble import waiting
 from river_lanol._ensemble.board import ASLEEP, FIRST_ADVICE, WILD, Board, is_shuffling, open_member
 from river_lanol._ensemble.ledger import (
     CENTRE,
@@ -18,6 +19,7 @@ from river_lanol._ensemble.matching import find_note
 from river_lanol._inputs import memory, observing, sample
 from river_lanol._inputs import rows as modes
 from river_lanol._inputs.columns import Inputs, read_columns, read_row
+from river_lanol._inputs.copies import is_telling, skips_copy
 from river_lanol._inputs.holdout import NEVER, draw_lot, is_fair_test
 from river_lanol._inputs.order import follow_order
 from river_lanol._inputs.rows import open_rows
@@ -34,9 +36,12 @@ _ASKED_MEMORY = 64.0  # rows
 _LIVE_SHARE, _HISTORY_SHARE = 0.1, 0.02  # of rows asked about, at which each begins
 _DELAY_MEMORY = 50.0
 _LONG_DELAY = 32.0  # rows; sorted targets that come later than this are history
+_WAITS_TO_MATURE = 5.0
+_LEAST_MATURITY = 0.05
 _FIRST_HELD = 32  # rows, and
 _FIRST_HELD_OF_CLASS = 4.0  # rows of a class, before any is held out
-_TEST_EVERY = 4
+_YOUNG = 1000  # rows
+_TEST_EVERY = 3
 _TEST_DRAWS = 100
 _REHEARSALS = 2
 
@@ -47,6 +52,7 @@ class Driver(Tables):
     ledger = link(Ledger)
     memory = link(memory.Memory)
     sample = link(sample.Sample)
+    waiting = link(waiting.Waiting)
     stages = size()  # the members, then any stacker and quantiles
     n_members = integer(at_most="stages")
     keeps_notes = integer(at_most=1)
@@ -176,7 +182,14 @@ def _follow_timing(d: Driver, place: int) -> bool:
         is_judged = inputs.now - board.delay > d.started_at
         is_judged &= not inputs.is_classifier or board.y < d.ledger.frames[place, N_OUTPUTS]
         rate = 1.0 / min(inputs.now + 1.0, _DELAY_MEMORY)
-        board.usual_delay += (board.delay + 1e-20 - board.usual_delay) * rate
+        # Before it had learned anything, only the predictions since then can tell the delay.
+        delay = (
+            board.delay if inputs.now > board.delay else d.ledger.n_opened - d.ledger.serials[place]
+        )
+        board.usual_delay += (delay + 1e-20 - board.usual_delay) * rate
+    # A date that is asked about lies far from any learned, until the model is several waits old.
+    is_young = inputs.now < _WAITS_TO_MATURE * board.usual_delay
+    inputs.is_timeless = is_young and (inputs.is_timeless or inputs.now < _FIRST_HELD)
     is_asked = place >= 0 and inputs.now > board.delay
     d.asked_share += (is_asked + 1e-20 - d.asked_share) / min(inputs.now + 1.0, _ASKED_MEMORY)
     board.is_history = d.asked_share < (_LIVE_SHARE if board.is_history else _HISTORY_SHARE)
@@ -283,17 +296,16 @@ def _observe(d: Driver, y: float, w: float) -> None:
 
 
 @kernel
-def _learn(d: Driver, y: float, w: float, is_advised: bool) -> None:
+def _learn(d: Driver, y: float, w: float, place: int, is_advised: bool) -> None:
+    """Learn the current row, whose note is at `place`, or -1."""
     board, inputs = d.board, d.inputs
     if inputs.now == 0:
         _start_anew(d)
     is_advised &= not _reset_the_broken(d)
-    w = w if d.weights_are_absolute else relative_weight(inputs, w)
     _set_label(d, y, w, NEVER)
-    place, is_judged, holds_out = -1, True, False
+    is_judged, holds_out = True, False
     if d.keeps_notes:
         is_advised &= not board.is_history
-        place = find_note(d.ledger)
         is_judged = _follow_timing(d, place)
         follow_order(board.order, board.y, board.is_history == 1)
         board.is_late = is_judged and (board.delay > 0 or board.is_history)
@@ -301,16 +313,19 @@ def _learn(d: Driver, y: float, w: float, is_advised: bool) -> None:
         holds_out = d.can_test and (d.dates_changes or board.order.is_sorted)
         is_needed = not holds_out or inputs.now - d.started_at < _FIRST_HELD
         is_needed |= inputs.is_classifier and inputs.class_masses[int(y)] < _FIRST_HELD_OF_CLASS
-        board.lot = draw_lot(board.holdout, d.ledger.key, y, is_needed)
-        # Without held rows, a row in no order is a fair test as it comes.
-        is_judged |= not (holds_out or board.order.is_sorted or board.holdout.is_repeat)
+        board.lot = draw_lot(board.holdout, d.ledger.key, y, is_telling(inputs), is_needed)
+        # Until there are enough held rows, one in no order is a fair test as it comes.
+        is_young = inputs.now - d.started_at < _YOUNG and board.order.is_shuffled
+        is_fair = not (board.order.is_sorted or board.holdout.is_repeat)
+        is_judged |= is_fair and (is_young or not holds_out)
     board.is_held = board.lot < board.holdout.share
 
     if board.is_late:
         _advise(d, steps.LESSON, d.n_members)
         _read_note(d, place)
         # What a far younger model advised says less of this one.
-        board.w = w * (inputs.now - board.delay - d.started_at) / (inputs.now - d.started_at)
+        # The usual delay, since its own may depend on its label.
+        board.w = w * max(1.0 - board.usual_delay / (inputs.now - d.started_at), _LEAST_MATURITY)
     elif not is_advised or not is_judged or board.is_history:
         _advise(d, steps.QUESTION if is_judged else steps.LESSON, d.stages)
     if place >= 0:
@@ -323,6 +338,33 @@ def _learn(d: Driver, y: float, w: float, is_advised: bool) -> None:
     _observe(d, y, w)
     if board.is_history:
         _revisit(d, holds_out)
+
+
+@kernel
+def _take_label(d: Driver, y: float, w: float, is_advised: bool) -> None:
+    """Learn the current row, unless it is a copy or must wait. Then learn those that are due."""
+    inputs, ledger, queue = d.inputs, d.ledger, d.waiting.queue
+    w = w if d.weights_are_absolute else relative_weight(inputs, w)
+    place, is_taken = find_note(ledger) if d.keeps_notes else -1, True
+    if inputs.is_classifier and d.keeps_notes:
+        is_copy = d.stages > d.n_members and skips_copy(d.board.copies, ledger.key, y, place >= 0)
+        is_taken = not is_copy and not waiting.defers(d.waiting, place, y, w)
+    while True:
+        if is_taken:
+            _learn(d, y, w, place, is_advised)
+        row = waiting.next_due(d.waiting)
+        if row < 0:
+            return
+        sample.recall_row(queue, row)
+        read_columns(inputs)
+        y, w, place = (
+            queue.row_targets[row],
+            float(queue.row_weights[row]),
+            int(queue.row_lots[row]),
+        )
+        is_taken, is_advised = True, False
+        if place >= ledger.n_notes or ledger.serials[place] != queue.row_times[row]:
+            place = -1
 
 
 @entry
@@ -355,4 +397,6 @@ def _take_row(d: Driver, rows_address: int, row: int, mode: int) -> None:
         board.row = row if mode & modes.QUANTILES else -1
         call_stage(d.codes[d.stages - 1], d.states[d.stages - 1], steps.REPORT, rows_address)
     if mode & modes.LEARN and rows.weights[row] > 0.0:
-        _learn(d, rows.targets[row], rows.weights[row], mode & (modes.PREDICT | modes.PRIMED) > 0)
+        _take_label(
+            d, rows.targets[row], rows.weights[row], mode & (modes.PREDICT | modes.PRIMED) > 0
+        )

@@ -158,3 +158,9 @@ def find_equal(s: Ledger) -> int:
     while at and s.keys[at - 1] != s.key:
         at = s.later[at - 1]
     return at - 1  # type: ignore[no-any-return]
+
+
+@kernel
+def claim_note(s: Ledger, place: int) -> None:
+    """Keep a note from being found by another row. It stays in its bucket."""
+    s.keys[place] += len(s.heads) << 40

@@ -1,28 +1,37 @@
 """The stacker as a forest's last stage: one set of weights for live rows, and one for history."""
 
-import math
 from collections.abc import Sequence
 
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble.board import FIRST_ADVICE, MemberState, open_member
 from river_lanol._ensemble.member import Member, Task
+from river_lanol._inputs.copies import restore_copies
 from river_lanol._inputs.scales import TARGET, standardised
 from river_lanol._math.scalars import clamp
 from river_lanol._runtime.access import four, opener, set_four
 from river_lanol._runtime.compiling import kernel, stage
-from river_lanol._runtime.fields import part
+from river_lanol._runtime.fields import part, real
 from river_lanol._runtime.lanes import total
 from river_lanol.combiners import _stacking
 from river_lanol.combiners._stacking import Stack
 
 _TEST_WEIGHT = 0.5  # a held row is tested more than once
 _LEAST_NOVELTY = 0.6  # where more rows are repeats, those held out are too few kinds to judge by
+_INDEPENDENT_WAIT = 6.0  # rows
+_PATIENT_WAIT = 200.0
+_MOST_REDUNDANCY = 100.0
+_MOSTLY_ZERO = 0.8
+_GAIN_LEAN, _GAIN_MEMORY = 20.0, 300.0  # targets that are not 0
+_SHARE_MEMORY = 20_000.0  # rows
 _LEAST_AGE = 200  # rows, before a member is found to have failed
 
 
 class Stacking(MemberState):
     live = part(Stack)
     history = part(Stack)
+    zero_share = real()  # of the targets
+    true_total = real()  # of late, and what the stack made of it
+    mixed_total = real()
 
     @property
     def in_use(self) -> Stack:
@@ -30,6 +39,28 @@ class Stacking(MemberState):
 
 
 _open = opener(Stacking)
+
+
+@kernel
+def _gain(s: Stacking) -> float:
+    """Return what makes the predictions of a mostly zero target add up.
+
+    Members guard against wild targets, so on rare claims they all err low.
+    """
+    if s.zero_share < _MOSTLY_ZERO or s.mixed_total <= 0.0:
+        return 1.0
+    lean = _GAIN_LEAN * s.inputs.mean[TARGET] / (1.0 - s.zero_share)
+    return min(max((s.true_total + lean) / (s.mixed_total + lean), 0.5), 2.0)  # type: ignore[no-any-return]
+
+
+@kernel
+def _follow_totals(s: Stacking) -> None:
+    board = s.board
+    kept = 1.0 - (board.y != 0.0) / _GAIN_MEMORY
+    mixed = max(board.doubt[0, steps.PREDICTION], 0.0) / _gain(s)
+    s.true_total = s.true_total * kept + board.y * board.w
+    s.mixed_total = s.mixed_total * kept + mixed * board.w
+    s.zero_share += ((board.y == 0.0) - 1e-6 - s.zero_share) / min(s.age + 10.0, _SHARE_MEMORY)
 
 
 @kernel
@@ -43,7 +74,9 @@ def _advise(s: Stacking, stack: Stack) -> None:
         board.answer[output] = stack.pooled[output]
         if stack.awake_prior == 0.0 and inputs.is_classifier and inputs.all_mass:
             board.answer[output] = inputs.class_masses[output] / inputs.all_mass
-    if not inputs.is_classifier:
+    if inputs.is_classifier:
+        restore_copies(board.copies, board.answer)
+    else:
         origin, apart = 0.0, 0.0
         for chunk in range(stack.chunks):
             origin += total(stack.shares[chunk] * four(stack.values, (0, 4 * chunk)))
@@ -53,6 +86,8 @@ def _advise(s: Stacking, stack: Stack) -> None:
         board.answer[0] = inputs.centre[TARGET] + inputs.spread[TARGET] * stack.pooled[0]
         if stack.awake_prior == 0.0:
             board.answer[0] = inputs.mean[TARGET]
+        if inputs.lowest == 0.0:
+            board.answer[0] *= _gain(s)
 
 
 @kernel
@@ -60,6 +95,8 @@ def _judge(s: Stacking, stack: Stack) -> None:
     board, inputs, w, target = s.board, s.inputs, s.board.w, s.board.target
     if board.is_history and board.holdout.novelty < _LEAST_NOVELTY:
         return
+    if inputs.lowest == 0.0 and not inputs.is_classifier:
+        _follow_totals(s)
     if not inputs.is_classifier:
         answer = standardised(inputs, TARGET, board.doubt[0, steps.PREDICTION])
         target = answer + clamp(target - answer, 1.7 * board.error_peak + 1e-5)
@@ -67,8 +104,9 @@ def _judge(s: Stacking, stack: Stack) -> None:
         w *= _TEST_WEIGHT
     elif board.is_late:
         # The rows of one wait have errors in common, so each says less.
-        w /= math.sqrt(1.0 + board.delay / 8.0)
+        w /= min(1.0 + board.usual_delay / _INDEPENDENT_WAIT, _MOST_REDUNDANCY) ** 0.6
         _stacking.mix(stack, board.issued, FIRST_ADVICE, board.n_issued)
+    stack.patience = 1.0 + board.usual_delay / _PATIENT_WAIT
     said = board.issued if board.is_late else board.advice
     _stacking.judge_finalists(
         stack, said, s.first_note, board.n_issued, target, w, board.error_peak
@@ -98,6 +136,7 @@ def run_stacking(address: int, step: int, unused: int) -> None:
             _stacking.mix(stack, s.board.advice, FIRST_ADVICE, s.inputs.n_outputs)
         _judge(s, stack)
     elif step == steps.RESET:
+        s.zero_share = s.true_total = s.mixed_total = 0.0
         _stacking.begin(s.live)
         _stacking.begin(s.history)
 

@@ -18,6 +18,7 @@ ROLE_NAMES = {
     YEAR_SINE: "sine of the season",
     YEAR_COSINE: "cosine of the season",
 }
+FIXED_FRAMES = dict.fromkeys(ROLE_NAMES, (0.0, math.sqrt(0.5))) | {WEEKDAY: (3.0, 2.0)}
 _DAY = 86_400.0
 _DAYS_TO_MARCH_0000 = 719_468
 
@@ -47,3 +48,8 @@ def calendar_value(role: int, wall_seconds: float) -> float:
         return month if role == MONTH else 31 * month + day
     turn = time if role <= DAY_COSINE else days / 365.2425 % 1.0
     return math.sin(math.tau * (turn + 0.25 * (role == DAY_COSINE or role == YEAR_COSINE)))
+
+
+@kernel
+def tells_the_date(role: int) -> bool:
+    return MONTH <= role <= DAY_OF_YEAR or role >= YEAR_SINE

@@ -8,10 +8,11 @@ import math
 
 import numpy as np
 
-from river_lanol._inputs.calendar import HALF_HOUR, N_ROLES, calendar_value
+from river_lanol._inputs.calendar import HALF_HOUR, INSTANT, N_ROLES, calendar_value, tells_the_date
 from river_lanol._inputs.relevance import Relevance
 from river_lanol._inputs.rows import Rows
 from river_lanol._inputs.scales import believed, per_slot, standardised
+from river_lanol._math.scalars import clamp
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import (
     integer,
@@ -23,6 +24,7 @@ from river_lanol._runtime.fields import (
     table,
 )
 
+_FARTHEST_TREND = 3.5  # standard deviations: as far ahead as the dates learned go back
 CATEGORY_STEP = 4.0  # between standardised categories: past every limit on a distance
 
 
@@ -35,6 +37,7 @@ class Inputs(Relevance):
     n_outputs = integer(at_most="outputs")  # 1 for regression, or the classes met
     is_classifier = integer(at_most=1)
     is_euclidean = integer(at_most=1)  # the paper's space: unscaled, and 0 where absent
+    is_timeless = integer(at_most=1)  # whether dates give only their weekday and time of day
     lowest = real()  # of all targets
     highest = real()
     all_mass = real()
@@ -49,6 +52,15 @@ class Inputs(Relevance):
     was_absent = per_slot(np.bool_)
     slot_of = table(np.int32, "columns", below="n_slots")
     importance = table(np.float64, "columns")  # the nets' metric; 1 for the best column
+    ranges = table(np.float64, "columns", 2)  # of the values learned
+    is_sparse = table(np.bool_, "columns")  # then a straight line counts from its absence
+    # The search for pairs; see `pairs`.
+    first_anchor = integer()
+    turn_rows = integer()
+    n_passes = integer()
+    anchor_totals = table(np.float32, 2, 4)
+    pair_sums = table(np.float32, "wide_slots", 4)
+    partner = table(np.int32, "wide_slots", below="n_slots")
     merit = scratch(np.float64, "columns")  # relevance on that scale
     # The features of the current row that have slots, with the calendars of its dates.
     n_values = scratch_integer()
@@ -57,6 +69,7 @@ class Inputs(Relevance):
     stray = scratch_real()  # the squared length of the others
     raw = scratch(np.float64, "columns")
     z = scratch(np.float32, "eights", 8)
+    beyond = scratch(np.float64, "columns")  # how far past that range z would be, were it free
     # What learning the row changed: z becomes z * ratio + shift. A ratio of 0 means a new feature.
     n_changes = scratch_integer()
     changed = scratch(np.int64, "changes")
@@ -66,6 +79,10 @@ class Inputs(Relevance):
     @property
     def eights(self) -> int:
         return int(self.columns) // 8
+
+    @property
+    def wide_slots(self) -> int:
+        return int(self.slots) if self.slots > self.columns >= 32 else 0
 
     @property
     def changes(self) -> int:
@@ -98,7 +115,8 @@ def read_row(s: Inputs, rows: Rows, row: int) -> None:
         else:
             for role in range(HALF_HOUR, N_ROLES):
                 if s.role[slot] == role:
-                    _append(s, slot, calendar_value(role, value))
+                    if not (s.is_timeless and tells_the_date(role)):
+                        _append(s, slot, calendar_value(role, value))
                     slot = s.next_part[slot]
 
 
@@ -123,6 +141,7 @@ def read_columns(s: Inputs) -> None:
     s.raw[0], s.z[0, 0] = 0.0, 1.0
     for column in range(1, s.n_columns):
         slot, value = s.slot_of[column], s.raw[column]
+        s.beyond[column] = 0.0
         if value != value:
             z = absent_z(s, slot)
             value = s.centre[slot] + z * (s.spread[slot] if s.inverse[slot] else 1.0)
@@ -132,8 +151,15 @@ def read_columns(s: Inputs) -> None:
         else:
             value = believed(s, slot, value)
             z = standardised(s, slot, value)
+            if not s.ranges[column, 0] <= value <= s.ranges[column, 1]:
+                # A timestamp is always out here, where only a straight line has anything to say.
+                held = min(max(value, s.ranges[column, 0]), s.ranges[column, 1])
+                s.beyond[column], z = z - standardised(s, slot, held), standardised(s, slot, held)
             if not s.is_euclidean:
                 s.raw[column] = value
+            if s.role[slot] == INSTANT:
+                s.beyond[column] = clamp(s.beyond[column], _FARTHEST_TREND * (1 - s.is_timeless))
+                z *= 1 - s.is_timeless
         s.z[column >> 3, column & 7] = z
 
 

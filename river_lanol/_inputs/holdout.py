@@ -4,7 +4,7 @@ Each row draws a *lot* in [0, 1), and is held out while that is below `share`. T
 rows come, so held rows are freed over time. The lot is a hash of the features, so that the copies
 of a row, from oversampling or a second pass, are all on one side.
 
-Where features take few values, rows repeat by nature, and holding out all copies would leave a
+Rows can also repeat by nature, and holding out all copies would leave a
 case unlearned. Such a group is released: it is heavy, or its targets differ, or nearly every row
 is a repeat.
 """
@@ -53,19 +53,21 @@ def _group_of(s: Holdout, lot: float) -> int:
 
 
 @kernel
-def _note_novelty(s: Holdout, key: int, y: float) -> None:
+def _note_novelty(s: Holdout, key: int, y: float, is_telling: bool) -> None:
     code = scramble(key, y)
     group, lane, tag = (code >> 19) % s.groups, code >> 16 & 7, code & 0xFFFF | 1
-    s.is_repeat, s.seen[group, lane] = s.seen[group, lane] == tag, tag
+    s.is_repeat, s.seen[group, lane] = is_telling and s.seen[group, lane] == tag, tag
     s.n_offered += 1
     s.novelty += (1 - s.is_repeat - s.novelty) / min(float(s.n_offered), _NOVELTY_MEMORY)
     s.share = min(max(_ENOUGH_HELD / s.n_offered, _LEAST_SHARE), _LARGEST_SHARE)
 
 
 @kernel
-def draw_lot(s: Holdout, key: int, y: float, is_needed: bool) -> float:
+def draw_lot(s: Holdout, key: int, y: float, is_telling: bool, is_needed: bool) -> float:
     """Return the lot of a row whose features hash to `key`. One that `is_needed` is not held."""
-    _note_novelty(s, key, y)
+    _note_novelty(s, key, y, is_telling)
+    if not is_telling:  # it repeats by chance, so each copy is a fresh test
+        return NEVER if is_needed else uniform(s)
     s.run, s.last_key = s.run + 1 if key == s.last_key else 0, key
     lot = (scramble(key, 0.0) % _STEPS) / _STEPS
     if lot >= s.share:

@@ -5,11 +5,14 @@ import math
 from river_lanol._inputs import scales
 from river_lanol._inputs.calendar import DAY_SINE, HALF_HOUR
 from river_lanol._inputs.columns import Inputs, absent_z
+from river_lanol._inputs.pairs import partner_factor, try_pairs
 from river_lanol._inputs.relevance import BINS, observe_bin, relevance, set_signal
 from river_lanol._inputs.scales import COLLAPSED, TARGET, UNCHANGED, believed, standardised
 from river_lanol._math.scalars import clamp
 from river_lanol._runtime.compiling import kernel
 
+_SPARSE_GAP = 4.0  # rows between those of a sparse feature
+_YOUNG = 64  # rows
 _SWAP_EVERY = 8
 _RATE_EVERY = 32
 _SETTLED_AGE = 512  # from here on a feature is observed on one row in four
@@ -39,7 +42,9 @@ def observe_relevance(s: Inputs, y: float, w: float) -> None:
         if weight and s.is_category[slot]:
             observe_bin(s, slot, int(value) % BINS, weight)
         elif weight:
-            observe_bin(s, slot, int(clamp(2.0 * standardised(s, slot, value), 3.9) + 4.0), weight)
+            z = standardised(s, slot, value) * partner_factor(s, slot)
+            observe_bin(s, slot, int(clamp(2.0 * z, 3.9) + 4.0), weight)
+    try_pairs(s)
 
 
 @kernel
@@ -65,6 +70,8 @@ def _swap_column(s: Inputs) -> None:
     if weakest:
         s.column_of[s.slot_of[weakest]] = 0
         s.column_of[challenger], s.slot_of[weakest] = weakest, challenger
+        s.is_sparse[weakest] = s.rows_between[challenger] > _SPARSE_GAP
+        s.ranges[weakest, 0], s.ranges[weakest, 1] = -math.inf, math.inf
         _note_change(s, weakest, 0.0, absent_z(s, challenger))
 
 
@@ -85,6 +92,18 @@ def observe_row(s: Inputs, y: float, w: float) -> bool:
     Return whether the target's spread has collapsed, which spoils what earlier targets taught.
     """
     s.n_changes, status = 0, UNCHANGED
+    for column in range(1, s.n_columns):
+        if s.now < _YOUNG:
+            s.is_sparse[column] = (
+                s.now - s.last_seen[s.slot_of[column]] + s.rows_between[s.slot_of[column]]
+                > _SPARSE_GAP
+            )
+        is_first = s.last_seen[s.slot_of[column]] == 0
+        if s.beyond[column] or is_first or s.is_timeless or s.inverse[s.slot_of[column]] == 0.0:
+            value = s.raw[column]
+            s.ranges[column, 0] = value if is_first else min(s.ranges[column, 0], value)
+            s.ranges[column, 1] = value if is_first else max(s.ranges[column, 1], value)
+            s.z[column >> 3, column & 7] += s.beyond[column]
     if y == y:
         s.all_mass += w
         s.class_masses[int(y) if s.is_classifier else 0] += w
@@ -103,6 +122,8 @@ def observe_row(s: Inputs, y: float, w: float) -> bool:
         s.last_seen[slot] = s.now + 1
         weight = _sampled_weight(s, slot, w)
         if s.is_category[slot]:
+            s.age[slot] += 1
+        elif s.role[slot] >= DAY_SINE:
             s.age[slot] += 1
         elif weight:
             _observe_scale(s, slot, believed(s, slot, s.row_values[i]), weight)

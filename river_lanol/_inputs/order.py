@@ -15,6 +15,7 @@ from river_lanol._runtime.tables import Tables
 _COUNT, _PREVIOUS, _MEAN, _SCATTER, _STEPS = range(5)
 _MEMORY = 30_000.0  # rows
 _LEAST_ROWS = 16
+_LEAST_STEPS = 4.0
 _SMOOTH_TARGET, _SORTED_TARGET = 0.8, 0.25
 _SMOOTH_FEATURE, _SORTED_FEATURE = 0.3, 0.05
 _RARE_TURNS = 0.05  # of a sorted target's steps, the share that go the other way
@@ -24,6 +25,7 @@ class Order(Tables):
     inputs = link(Inputs)
     columns = size()
     is_ordered = integer(at_most=1)  # the last rows are no fair sample of all
+    is_shuffled = integer(at_most=1)  # at first, neither is known
     is_sorted = integer(at_most=1)  # so a change in the errors is no sign of a new law
     is_sorted_by_target = integer(at_most=1)
     rises = real()  # the share of the target's steps
@@ -77,3 +79,5 @@ def follow_order(s: Order, y: float, with_features: bool) -> None:
             s.is_ordered = 1
             is_date = inputs.role[inputs.slot_of[column]] != PLAIN
             s.is_sorted |= not is_date and _is_below(s, column, _SORTED_FEATURE)
+    n_steps = s.moments[0, _COUNT] * (s.moments[0, _STEPS] if inputs.is_classifier else s.rises)
+    s.is_shuffled = n_steps > _LEAST_STEPS and not s.is_ordered

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from river_lanol._inputs.columns import Inputs, holds_categories
+from river_lanol._inputs.columns import Inputs, absent_z, holds_categories
 from river_lanol._math import least_squares
 from river_lanol._math.scalars import clamp
 from river_lanol._runtime.compiling import kernel
@@ -12,6 +12,7 @@ from river_lanol._runtime.fields import scratch, scratch_integer, size
 from river_lanol._runtime.tables import Tables
 
 _LARGEST_Z = 30.0
+_SPARSE_SCALE = 0.4  # so that a word counts about 1
 
 
 class Regressors(Tables):
@@ -26,7 +27,9 @@ def read_regressors(s: Regressors, inputs: Inputs) -> None:
     """Fill `values` from `z`, with 0 for a category."""
     s.n = min(inputs.n_columns, 4 * s.linear_fours)
     for column in range(s.n):
-        z = clamp(float(inputs.z[column >> 3, column & 7]), _LARGEST_Z)
+        z = clamp(inputs.z[column >> 3, column & 7] + inputs.beyond[column], _LARGEST_Z)
+        if inputs.is_sparse[column]:
+            z = (z - absent_z(inputs, inputs.slot_of[column])) * _SPARSE_SCALE
         s.values[column >> 2, column & 3] = 0.0 if holds_categories(inputs, column) else z
 
 

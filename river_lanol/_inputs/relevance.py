@@ -14,7 +14,7 @@ from river_lanol._runtime.fields import scratch, table
 from river_lanol._runtime.lanes import total
 
 BINS = 8
-_MEMORY = 2000.0  # rows
+MEMORY = 2000.0  # rows
 _BIN_MEMORY = 200.0
 
 
@@ -39,13 +39,13 @@ def set_signal(s: Relevance, target: float, is_class: bool) -> None:
     else:
         s.signal[0, 0] = clamp(target, 4.0)
     s.signal[0] -= s.signal_mean[0]
-    s.signal_mean[0] += s.signal[0] * (1.0 / min(s.now + 1.0, _MEMORY))
+    s.signal_mean[0] += s.signal[0] * (1.0 / min(s.now + 1.0, MEMORY))
 
 
 @kernel
 def relevance(s: Relevance, slot: int) -> float:
     """Return the feature's recent gain in squared error. It fades while the feature is absent."""
-    return s.explained[slot] * _MEMORY / (_MEMORY + s.now - s.last_seen[slot])  # type: ignore[no-any-return]
+    return s.explained[slot] * MEMORY / (MEMORY + s.now - s.last_seen[slot])  # type: ignore[no-any-return]
 
 
 @kernel
@@ -53,6 +53,6 @@ def observe_bin(s: Relevance, slot: int, which: int, w: float) -> None:
     """Score the bin's guess at the signal, then move it."""
     signal, guess = s.signal[0], s.bin_means[slot, which]
     gain = total(guess * (signal + signal - guess))
-    s.explained[slot] = s.explained[slot] * (1.0 - 1.0 / _MEMORY) + gain * w
+    s.explained[slot] = s.explained[slot] * (1.0 - 1.0 / MEMORY) + gain * w
     mass = s.bin_masses[slot, which] = min(s.bin_masses[slot, which], _BIN_MEMORY) + w
     s.bin_means[slot, which] = guess + (signal - guess) * (w / (mass + 3.0))

@@ -16,6 +16,7 @@ from river_lanol._runtime.fields import integer, link, real, size, table
 from river_lanol._runtime.tables import Elastic, Tables
 
 _KEPT = 0.8  # at each thinning
+_OUTDATED_KEPT = 0.25
 
 
 class Sample(Tables):
@@ -77,15 +78,12 @@ def first_since(s: Sample, time: int) -> int:
 
 
 @kernel
-def _thin(s: Sample, since: int) -> None:
-    """Make room, first at the cost of the rows from before `since`."""
-    outdated = first_since(s, since)
-    kept = 1.0 if outdated > (1.0 - _KEPT) * s.n_rows else _KEPT
-    s.admission *= kept
+def thin(s: Sample, n_old: int, old_kept: float, kept: float) -> None:
+    """Keep a share of the first `n_old` rows, and a share of the others."""
     start = n_entries = n_rows = 0
     for row in range(s.n_rows):
         end = s.row_ends[row]
-        if uniform(s) < (kept if row >= outdated else 0.25):
+        if uniform(s) < (kept if row >= n_old else old_kept):
             for i in range(start, end):
                 s.entry_slots[n_entries] = s.entry_slots[i]
                 s.entry_values[n_entries] = s.entry_values[i]
@@ -106,13 +104,27 @@ def offer_row(s: Sample, y: float, w: float, lot: float, since: int) -> None:
         s.admission = 1.0
     if 4 * inputs.n_values > s.entries or uniform(s) > s.admission:
         return
-    while s.n_entries + inputs.n_values > s.entries or s.n_rows == len(s.row_ends):
-        _thin(s, since)
+    while is_full(s):
+        outdated = first_since(s, since)  # these go first
+        kept = 1.0 if outdated > (1.0 - _KEPT) * s.n_rows else _KEPT
+        s.admission *= kept
+        thin(s, outdated, _OUTDATED_KEPT, kept)
+    append_row(s, inputs.now, y, w, lot)
+
+
+@kernel
+def is_full(s: Sample) -> bool:
+    return s.n_entries + s.inputs.n_values > s.entries or s.n_rows == len(s.row_ends)  # type: ignore[no-any-return]
+
+
+@kernel
+def append_row(s: Sample, time: int, y: float, w: float, lot: float) -> None:
+    inputs = s.inputs
     for i in range(inputs.n_values):
         s.entry_slots[s.n_entries + i] = inputs.row_slots[i]
         s.entry_values[s.n_entries + i] = inputs.row_values[i]
     row, s.n_rows, s.n_entries = s.n_rows, s.n_rows + 1, s.n_entries + inputs.n_values
-    s.row_ends[row], s.row_times[row] = s.n_entries, inputs.now
+    s.row_ends[row], s.row_times[row] = s.n_entries, time
     s.row_targets[row], s.row_weights[row], s.row_lots[row] = y, w, lot
 
 

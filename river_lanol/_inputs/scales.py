@@ -73,7 +73,7 @@ def relative_weight(s: Scales, w: float) -> float:
 @kernel
 def believed(s: Scales, slot: int, value: float) -> float:
     """Pull a wild value in. The fence moves out each time, so a real shift soon gets through."""
-    reach = _FENCE * s.peak[slot] if s.age[slot] >= _UNFENCED_ROWS else math.inf
+    reach = _FENCE * s.peak[slot] if s.age[slot] >= _UNFENCED_ROWS and s.peak[slot] else math.inf
     value = min(max(value, s.mean[slot] - reach), s.mean[slot] + reach)
     return clamp(value, _LARGEST)
 

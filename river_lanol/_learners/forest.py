@@ -72,7 +72,12 @@ class _NetForest(ExplainedForest):
     def _write_out(self) -> list[Any]:
         task = Task(isinstance(self, Classifier), int(self.max_size * MIB))
         listed = self.members or public_members.default(self.n_nets)
-        return [each.written_out(task) if isinstance(each, Member) else each for each in listed]
+        written = [each.written_out(task) if isinstance(each, Member) else each for each in listed]
+        # A member that serves only the other task is left out, so that one list serves both.
+        written = [each for each in written if not isinstance(each, Member) or each.advice(task)]
+        if not written:
+            raise ValueError(f"None of the members {listed} serves a {type(self).__name__}.")
+        return written
 
     @property
     def _size(self) -> float:

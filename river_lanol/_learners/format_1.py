@@ -49,6 +49,7 @@ def _stack(t: Mapping[str, Any]) -> Fields:
     stack = {
         "n_rounds": t["now"],
         "noise": t["pool_noise"],
+        "merits": priors.astype(np.float32).reshape(-1, 4),
         "priors": priors.astype(np.float32).reshape(-1, 4),
         "losses": losses.reshape(2, -1, 4),
         "soloists": np.array(_SOLOISTS, np.int32),
@@ -71,6 +72,7 @@ def old_fields(t: Mapping[str, Any], most_columns: int, width: int) -> dict[str,
     for_categories, for_columns = np.split(t["first_layer"], [t["embeddings"]])
     unused = np.zeros((most_columns - t["columns"], *for_columns.shape[1:]), np.float32)
     first_layer = np.concatenate([for_columns, unused, for_categories])
+    shared_priors = (0.7, 0.1) if t["is_classifier"] else (0.3, 0.04)
     regime_rows = int(t["replay_horizon"]) if t["replay_horizon"] < t["n_remembered"] else t["now"]
     return {
         "board": {"trust": trust, "regime_rows": regime_rows},
@@ -86,6 +88,7 @@ def old_fields(t: Mapping[str, Any], most_columns: int, width: int) -> dict[str,
             "hashed.weights": t["hashed_terms"],
             "row.noise": t["sum_noise"],
             "slot_priors": slot_priors,
+            "shared_priors": np.repeat(np.float32(shared_priors)[:, None], 4, axis=1),
         },
         "member Nets": {"standings": standings, "row.noise": t["sum_noise"]},
         "member KNN": {

@@ -23,6 +23,7 @@ from river_lanol._runtime.tables import Tables
 
 WEIGHT, CERTAINTY = range(2)
 _PRIOR_RATE = 0.3
+_LEAST_DOUBT = 0.5  # so that a confident mistake moves a logit by at most 2
 _LEAST_PRIOR = 0.003
 _NEGLIGIBLE_ERROR = 0.005  # in probability
 
@@ -83,14 +84,16 @@ def learn_terms(s: Terms, weights: Any, member: Any, forgets: float) -> None:
             step_terms(s, weights, 0, error * precision, precision, board.w, kept)
             s.noise[0] = followed_noise(s.noise[0], error, board.w, float(member.age))
         elif greatest(size) > _NEGLIGIBLE_ERROR:
-            step_terms(s, weights, output, error, size * maximum(1.0 - size, 0.1), board.w, kept)
+            step_terms(
+                s, weights, output, error, size * maximum(1.0 - size, _LEAST_DOUBT), board.w, kept
+            )
 
 
 @kernel
-def nudged_prior(s: Terms, i: int, age: int) -> Vector:
-    """Return a term's value, raised if the term pointed the way that the sum had to go."""
-    prior, rate = s.values[i], _PRIOR_RATE / math.sqrt(1.0 + min(age, 100_000) / 1000.0)
-    change = minimum(maximum(s.pulls[i] * prior * rate, -0.2), 0.2)
+def nudged(prior: Vector, pull: Vector, age: int) -> Vector:
+    """Raise a prior if its terms pointed the way that the sum had to go, and lower it if not."""
+    rate = _PRIOR_RATE / math.sqrt(1.0 + min(age, 100_000) / 1000.0)
+    change = minimum(maximum(pull * rate, -0.2), 0.2)
     return minimum(maximum(prior * (1.0 + change), above(prior, 0.0) * _LEAST_PRIOR), 3.0)
 
 

@@ -56,6 +56,10 @@ class Tables:
     part_names: ClassVar[list[str]]
     offsets: ClassVar[dict[str, int]]
     n_words: ClassVar[int]
+    words: dict[str, Any]
+    address: int
+    arenas: dict[bool, tuple[Any, int]]  # each with the padding that aligns it
+    linked: dict[str, Tables]
 
     def __init_subclass__(cls) -> None:
         fields: dict[str, Field] = {}
@@ -65,6 +69,8 @@ class Tables:
                     # Sizes are set by name, so two of one name are the same by design.
                     if not all(getattr(each, "is_size", False) for each in (field, fields[name])):
                         raise TypeError(f"{cls.__name__} declares {name!r} twice.")
+        if taken := fields.keys() & {*vars(Tables), *Tables.__annotations__}:
+            raise TypeError(f"{cls.__name__} cannot call a field {min(taken)!r}: Tables uses it.")
         cls.scalars = {k: field for k, field in fields.items() if isinstance(field, Scalar)}
         cls.sizes = [name for name, scalar in cls.scalars.items() if scalar.is_size]
         cls.tables = {k: field for k, field in fields.items() if isinstance(field, Table)}
@@ -90,10 +96,9 @@ class Tables:
 
     def _set_header(self, content: bytes, scalars: Mapping[str, float]) -> None:
         header = memoryview(bytearray(content))
-        self.words: dict[str, Any] = {"q": header.cast("q"), "d": header.cast("d")}
+        self.words = {"q": header.cast("q"), "d": header.cast("d")}
         self.address = _address_of(header)
-        self.arenas: dict[bool, tuple[Any, int]] = {}  # each with the padding that aligns it
-        self.linked: dict[str, Tables] = {}
+        self.arenas, self.linked = {}, {}
         self._set_scalars(scalars)
 
     def _set_scalars(self, scalars: Mapping[str, float]) -> None:

@@ -35,6 +35,7 @@ _TEMPER = 0.3  # on the likelihood, so that fixed share blends finalists that ar
 _LONG_RUN, _OF_LATE = range(2)
 _LONG_MEMORY, _SHORT_MEMORY = 1000.0, 60.0  # ratings
 _RATE_EVERY = 4  # rows
+_MERIT_POWER = 3.0
 _LARGEST_LOSS = 400.0
 _FAILURE = 6.0  # times the loss of a constant and of the best advice together
 
@@ -48,6 +49,8 @@ class Stack(Tables):
     n_rounds = integer()
     noise = real()
     priors = table(np.float32, "chunks", 4)
+    merits = table(np.float32, "chunks", 4)  # the priors, by how each piece has done alone
+    patience = real()  # stretches the memory of `losses`
     is_sound = table(np.float32, "chunks", 4)
     losses = table(np.float32, 2, "chunks", 4)
     soloists = table(np.int32, 2, below="pieces")
@@ -77,7 +80,7 @@ class Stack(Tables):
     def weights(self, awake: NDArray[Any]) -> NDArray[np.float64]:
         """Return the weight of each piece of advice, when those marked are awake."""
         awake = awake * self.is_sound.ravel()
-        shares = self.priors.ravel().astype(np.float64) * awake
+        shares = self.merits.ravel().astype(np.float64) * awake
         shares /= shares.sum() or 1.0
         trust, departure = self.finalist_trust[0], self.departures.ravel() * awake
         if not self.is_classifier:
@@ -91,7 +94,7 @@ class Stack(Tables):
     def set_up(self, priors: list[float]) -> None:
         self.priors.flat[: len(priors)] = np.maximum(priors, 1e-12)  # 0 marks padding
         self.is_sound.flat[: len(priors)] = 1.0
-        self.losses[:] = 1.0
+        self.losses[:], self.merits[:], self.patience = 1.0, self.priors, 1.0
         self.finalist_priors[0] = self.finalist_trust[0] = FINALIST_PRIORS
 
 
@@ -116,10 +119,10 @@ def mix(s: Stack, advice: Any, first: int, n_outputs: int) -> None:
             awake *= above(WILD, abs(value))
             set_four(s.values, (output, 4 * chunk), maximum(minimum(value, WILD), -WILD))
         s.awake[chunk] = awake
-        prior += total(s.priors[chunk] * awake)
+        prior += total(s.merits[chunk] * awake)
     s.awake_prior, departed = prior, 0.0
     for chunk in range(s.chunks):
-        s.shares[chunk] = s.priors[chunk] * s.awake[chunk] * (1.0 / (prior + 1e-30))
+        s.shares[chunk] = s.merits[chunk] * s.awake[chunk] * (1.0 / (prior + 1e-30))
         s.gain[chunk] = s.departures[0, 0, chunk] * s.awake[chunk]
         departed += total(s.gain[chunk])
     for output in range(n_outputs):
@@ -146,15 +149,20 @@ def mix(s: Stack, advice: Any, first: int, n_outputs: int) -> None:
 
 
 @kernel
-def judge_finalists(
-    s: Stack, finalists: Any, first: int, n_outputs: int, target: float, w: float, peak: float
-) -> None:
-    """Reweigh the finalists by what they said, which stands in four columns from `first`."""
+def measure_finalists(s: Stack, finalists: Any, first: int, n_outputs: int, target: float) -> None:
     end = 4 * s.chunks
     for output in range(n_outputs):
         set_four(s.errors, (output, end), four(finalists, (output, first)))
     measure_errors(s.errors, s.errors, end, n_outputs * s.is_classifier, target)
-    misses = four(s.errors, (int(target) if s.is_classifier else 0, end))
+
+
+@kernel
+def judge_finalists(
+    s: Stack, finalists: Any, first: int, n_outputs: int, target: float, w: float, peak: float
+) -> None:
+    """Reweigh the finalists by what they said, which stands in four columns from `first`."""
+    measure_finalists(s, finalists, first, n_outputs, target)
+    misses = four(s.errors, (int(target) if s.is_classifier else 0, 4 * s.chunks))
     if s.is_classifier:
         log_likelihood = log(1.001 - misses)
     else:
@@ -176,7 +184,7 @@ def _rate_pieces(s: Stack, n_outputs: int, target: float) -> None:
         )
         has_spoken = above(WILD, abs(four(s.values, (0, 4 * chunk))))
         for term in range(2):
-            rate = 1.0 / min(n_ratings, _SHORT_MEMORY if term else _LONG_MEMORY)
+            rate = 1.0 / min(n_ratings, s.patience * (_SHORT_MEMORY if term else _LONG_MEMORY))
             s.losses[term, chunk] += (loss + 1e-20 - s.losses[term, chunk]) * has_spoken * rate
     best = math.inf
     for term in range(2):
@@ -184,6 +192,10 @@ def _rate_pieces(s: Stack, n_outputs: int, target: float) -> None:
         for piece in range(4 * s.chunks):
             if s.losses[term, piece >> 2, piece & 3] < best and s.awake[piece >> 2, piece & 3]:
                 s.soloists[term], best = piece, s.losses[term, piece >> 2, piece & 3]
+    least_loss = s.losses[_LONG_RUN, s.soloists[0] >> 2, s.soloists[0] & 3]
+    for chunk in range(s.chunks):
+        behind = log(maximum(s.losses[_LONG_RUN, chunk] / least_loss, 1.0))
+        s.merits[chunk] = s.priors[chunk] * exp(maximum(behind * -_MERIT_POWER, -20.0))
     constant = 0.1 * math.log(n_outputs) + 0.4 if s.is_classifier else 1.0
     for chunk in range(s.chunks):
         is_used = above(s.priors[chunk], 0.0)

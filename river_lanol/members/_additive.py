@@ -9,13 +9,13 @@ import math
 import numpy as np
 
 from river_lanol._ensemble import board as steps
-from river_lanol._ensemble.board import MemberState
+from river_lanol._ensemble.board import MemberState, forgetfulness
 from river_lanol._ensemble.member import Member, Task
 from river_lanol._inputs.scales import believed, standardised
 from river_lanol._math import buckets, terms
 from river_lanol._math.buckets import FIRST_BUCKETS, Buckets
 from river_lanol._math.scalars import clamp
-from river_lanol._math.terms import CERTAINTY, Terms
+from river_lanol._math.terms import Terms
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.checks import check_number
 from river_lanol._runtime.compiling import kernel, stage
@@ -26,12 +26,13 @@ from river_lanol._runtime.tables import Elastic
 
 LANES = ("", " on fast Linear", " on slow Linear", " on MLP")
 DRIFTS = (3e-4, 0.03, 1e-4, 2e-3)
-_TARGET_PRIORS = {"category_prior": 0.6, "presence_prior": 0.3, "slope_prior": 0.04}
-_LOGIT_PRIORS = {"category_prior": 1.0, "presence_prior": 0.7, "slope_prior": 0.1}
+_TARGET_PRIORS = (0.6, 0.3, 0.04)  # of a category, a presence and a slope
+_LOGIT_PRIORS = (1.0, 0.35, 0.06)
 _WHOLE_NUMBER_SHARE = 0.3  # of a category's prior
 _LARGEST_WHOLE = 10**6
 _PRESENCE, _SLOPE = _LARGEST_WHOLE, _LARGEST_WHOLE + 1  # codes that no whole number takes
-_HISTORY_DRIFT = 0.01
+_PRESENCES, _SLOPES = range(2)
+_SHARED_RATE = 0.1
 
 
 class Sums(MemberState):
@@ -42,10 +43,10 @@ class Sums(MemberState):
     slots = size()
     terms = size()
     category_prior = real()
-    presence_prior = real()
-    slope_prior = real()
+    first_priors = table(np.float32, 2, 4)
+    shared_priors = table(np.float32, 2, 4)  # of every presence, and of every slope
     slot_priors = table(np.float32, "slots", 4)  # 0 until the feature has had a term
-    term_slots = scratch(np.int32, "terms")  # whose prior a term teaches; 0 for nobody's
+    term_slots = scratch(np.int32, "terms")  # whose prior a term teaches: a slot, or -1 - shared
     term_keys = scratch(np.int32, "terms")
 
     def shrink(self, room: int) -> None:
@@ -56,30 +57,30 @@ _open = opener(Sums)
 
 
 @kernel
-def _list_term(s: Sums, slot: int, code: int, value: Vector, teaches_prior: bool) -> None:
+def _list_term(s: Sums, slot: int, code: int, value: Vector, owner: int) -> None:
     i = s.row.n
     key = s.term_keys[i] = buckets.term_key(slot, code)
     s.row.places[i], s.row.values[i] = buckets.find_bucket(s.hashed, key), value
-    s.term_slots[i], s.row.n = slot if teaches_prior else 0, i + 1
+    s.term_slots[i], s.row.n = owner, i + 1
 
 
 @kernel
 def _advise(s: Sums) -> None:
-    inputs, advice, zeros = s.inputs, s.board.advice, s.row.drift[0] * 0.0
+    inputs, advice = s.inputs, s.board.advice
     s.row.n = 0
     for i in range(inputs.n_values):
         slot, value = int(inputs.row_slots[i]), inputs.row_values[i]
         # A whole number may be an id, an hour or a grade, so it is a category as well.
         is_whole = abs(value) < _LARGEST_WHOLE and value == math.floor(value)
         if inputs.is_category[slot] or (is_whole and inputs.column_of[slot]):
-            _list_term(s, slot, int(value), s.slot_priors[slot], True)
+            _list_term(s, slot, int(value), s.slot_priors[slot], slot)
         elif inputs.column_of[slot] == 0:  # the columns have least squares
             z = clamp(standardised(inputs, slot, believed(inputs, slot, value)), 4.0)
             if z:
-                _list_term(s, slot, _SLOPE, zeros + z * s.slope_prior, False)
+                _list_term(s, slot, _SLOPE, s.shared_priors[_SLOPES] * z, -1 - _SLOPES)
         if inputs.rows_between[slot] > 1.02 and not inputs.is_category[slot]:
             absence = 1.0 - 1.0 / inputs.rows_between[slot]
-            _list_term(s, slot, _PRESENCE, zeros + absence * s.presence_prior, False)
+            _list_term(s, slot, _PRESENCE, s.shared_priors[_PRESENCES] * absence, -1 - _PRESENCES)
     for output in range(inputs.n_outputs):
         for lane in range(4):
             advice[output, s.first + lane] = advice[output, s.bases[lane]]
@@ -92,16 +93,15 @@ def _learn(s: Sums) -> None:
     for i in range(row.n):
         if row.places[i] == 0:
             row.places[i] = buckets.claim_bucket(s.hashed, s.term_keys[i])
-        elif board.purpose == steps.REHEARSAL:
-            # A rare term has had this row once, and would learn its noise.
-            certainty = s.hashed.weights[row.places[i], 0, CERTAINTY]
-            row.values[i] *= certainty * certainty
-    terms.learn_terms(row, s.hashed.weights, s, _HISTORY_DRIFT if board.is_history else 1.0)
+    terms.learn_terms(row, s.hashed.weights, s, forgetfulness(board))
     for i in range(0 if board.purpose == steps.REHEARSAL else row.n):
         slot = s.term_slots[i]
-        if slot and row.values[i, 0]:
-            s.slot_priors[slot] = terms.nudged_prior(row, i, s.age)
-        elif slot:
+        if slot < 0:
+            pull = row.pulls[i] * row.values[i] * _SHARED_RATE
+            s.shared_priors[-1 - slot] = terms.nudged(s.shared_priors[-1 - slot], pull, s.age)
+        elif row.values[i, 0]:
+            s.slot_priors[slot] = terms.nudged(row.values[i], row.pulls[i] * row.values[i], s.age)
+        else:
             share = 1.0 if s.inputs.is_category[slot] else _WHOLE_NUMBER_SHARE
             s.slot_priors[slot] = s.category_prior * share / math.sqrt(1.0 + row.n / 8.0)
     buckets.make_room(s.hashed, row.n)
@@ -119,6 +119,7 @@ def run_sums(address: int, step: int, unused: int) -> None:
     elif step == steps.RESET or (step == steps.REVIEW and s.board.shock and s.board.is_history):
         buckets.clear_buckets(s.hashed)
         s.row.noise[0] = 1.0
+        s.shared_priors[0], s.shared_priors[1] = s.first_priors[0], s.first_priors[1]
         for slot in range(s.slots):
             s.slot_priors[slot] = 0.0
 
@@ -152,8 +153,9 @@ class Additive(Member):
 
     def new_state(self, task: Task) -> Sums:
         priors = _LOGIT_PRIORS if task.is_classifier else _TARGET_PRIORS
-        scaled = {name: prior * self.strength for name, prior in priors.items()}
-        s = Sums(buckets=FIRST_BUCKETS, n_buckets=FIRST_BUCKETS, **scaled)
+        category, *shared = np.multiply(priors, self.strength)
+        s = Sums(buckets=FIRST_BUCKETS, n_buckets=FIRST_BUCKETS, category_prior=category)
+        s.first_priors[:] = np.c_[shared]
         s.row.drift[0] = np.multiply(DRIFTS, self.forgetting)
         return s
 

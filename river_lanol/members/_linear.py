@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from river_lanol._ensemble import board as steps
-from river_lanol._ensemble.board import MemberState, haste
+from river_lanol._ensemble.board import MemberState, forgetfulness
 from river_lanol._ensemble.member import Member, Task
 from river_lanol._inputs import regressors
 from river_lanol._inputs.regressors import Regressors
@@ -20,8 +20,9 @@ from river_lanol._runtime.saving import public
 
 _SLOPE_VARIANCE = 0.5  # the prior's, of a standardised coefficient
 _LOGIT_VARIANCE = 2.0
+_FEW_COLUMNS = 5.0  # more share that variance, or the first logits would be wild
 _LEVEL_DRIFT = 1e-3  # the intercept moves in all, so that a moving level spoils no slope
-_LEAST_HASTE = 0.01
+_LEAST_PACE = 0.01
 
 
 class Lines(MemberState):
@@ -45,6 +46,8 @@ _open = opener(Lines)
 
 @kernel
 def _begin(s: Lines, keeps_fits: bool) -> None:
+    if s.inputs.is_classifier:
+        s.prior = _LOGIT_VARIANCE / (1.0 + s.inputs.n_columns / _FEW_COLUMNS)
     for model in range(s.models):
         s.noises[model] = 1.0
         for column in range(4 * s.linear_fours):
@@ -66,7 +69,11 @@ def _advise(s: Lines) -> None:
 def _learn(s: Lines, model: int) -> None:
     """Take a Kalman step. Classes share one covariance."""
     board, inputs, row, w = s.board, s.inputs, s.row, s.board.w
-    at, unit, error_unit = s.first + model if model else s.completion, 1.0, 1.0
+    at, unit, error_unit = (
+        s.first + model if model or inputs.is_classifier else s.completion,
+        1.0,
+        1.0,
+    )
     if inputs.is_classifier:
         curvature = 1e-6
         for output in range(inputs.n_outputs):
@@ -82,11 +89,10 @@ def _learn(s: Lines, model: int) -> None:
         error = board.errors[output, at]
         if abs(error) > 1e-4 or not inputs.is_classifier:
             least_squares.correct(s.fits, model, output, row.gain, row.n, step * error_unit * error)
-    pace = max(haste(board), _LEAST_HASTE)
-    drift = s.drifts[model] * (pace if model else 1.0)
+    pace = forgetfulness(board)
+    drift = s.drifts[model] * (max(pace * pace, _LEAST_PACE) if model else 1.0)
     least_squares.loosen(s.covariance, model, row.n, drift * unit * w + 1e-14, s.prior)
-    level_drift = _LEVEL_DRIFT * (pace if model else haste(board))
-    least_squares.loosen(s.covariance, model, 1, level_drift * unit * w, s.prior)
+    least_squares.loosen(s.covariance, model, 1, _LEVEL_DRIFT * pace * unit * w, s.prior)
 
 
 @stage
@@ -112,7 +118,7 @@ class Linear(Member):
     ----------
     drifts
         One model for each: how far a coefficient may move in a row, as a variance in squared
-        errors. Beside `Additive`, the first is fitted jointly with the categories.
+        errors. In a regressor with `Additive`, the first is fitted jointly with the categories.
     """
 
     code = run_lines

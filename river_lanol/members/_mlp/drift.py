@@ -107,7 +107,9 @@ def watch_drift(s: Drift) -> float:
     Return 0, or at a change a shock of up to 1. Changes that come often are each a small one.
     """
     board, shock = s.board, 0.0
-    enough = s.evidence_needed * (_HISTORY_WARINESS if board.is_history else 1.0)
+    enough = s.evidence_needed * max(
+        _HISTORY_WARINESS * board.is_history, 1.0 + 0.5 * math.sqrt(board.usual_delay)
+    )
     miss = abs(s.last_errors[int(board.y) if s.inputs.is_classifier else 0])
     age = s.regimes[CURRENT, AGE] = min(s.regimes[CURRENT, AGE] + 1.0, _OLDEST)
     unit = 1.0 / (math.sqrt(s.regimes[CURRENT, MISS_VARIANCE]) + 0.02)

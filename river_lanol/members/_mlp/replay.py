@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from river_lanol._ensemble.board import WILD, haste, is_shuffling
+from river_lanol._ensemble.board import WILD, forgetfulness, is_shuffling
 from river_lanol._inputs.memory import place_of
 from river_lanol._math.scalars import clamp, uniform
 from river_lanol._runtime.compiling import kernel
@@ -23,11 +23,12 @@ from river_lanol.members._mlp.network import (
 )
 
 _EARLY_REPLAYS = 12.0  # more, while a regime is young
-_SHUFFLING_REPLAYS = 6.0  # and in ordered history, whose last rows are otherwise seldom drawn
+_SHUFFLING_REPLAYS = 10.0  # and in ordered history, whose last rows are otherwise seldom drawn
 _RATE_HALF_LIFE = 500.0  # rows
 _LEAST_RATE = 0.15
 _WEIGHT_DECAY = 0.012
 _AVERAGED_ROWS = 50.0
+_LEAST_FOLLOW = 0.15  # of that pace, when labels are late
 _HUBER = 4.0  # in mean absolute errors, unless larger ones recur
 _NEGLIGIBLE_MISS = 0.005  # in probability
 
@@ -108,7 +109,7 @@ def _train(s: Replay, at: int, rate: float) -> None:
 
 @kernel
 def replay(s: Replay) -> None:
-    """Train on some remembered rows, and last on the newest as far as that is worth more."""
+    """Train on some remembered rows, and last on the newest unless rows are ordered history."""
     board, inputs, age = s.board, s.inputs, s.regimes[CURRENT, AGE]
     horizon = min(board.regime_rows, s.memory.n_remembered)
     rate = s.learning_rate * max(1.0 / math.sqrt(1.0 + age / _RATE_HALF_LIFE), _LEAST_RATE)
@@ -120,15 +121,17 @@ def replay(s: Replay) -> None:
     for turn in range(int(n_replays), -1, -1):
         at = place_of(s.memory, int(uniform(board) * horizon))
         if turn == 0 and board.place >= 0 and not is_shuffling(board):
-            reach = 0.0 if board.is_history else 4.0 * (1.0 / haste(board) - 1.0)
-            at = (
-                place_of(s.memory, int(uniform(board) * min(reach, horizon)))
-                if reach >= 1.0
-                else board.place
-            )
+            at = board.place
         _train(s, at, rate)
 
-    kept, follow = 1.0 - _WEIGHT_DECAY * rate, max(1.0 / _AVERAGED_ROWS, 4.0 / (age + 4.0))
+    kept, follow = (
+        1.0 - _WEIGHT_DECAY * rate,
+        max(
+            (1.0 if board.is_history else max(forgetfulness(board), _LEAST_FOLLOW))
+            / _AVERAGED_ROWS,
+            4.0 / (age + 4.0),
+        ),
+    )
     for column in range(inputs.n_columns):
         _average(s.first_layer, s.input_rows[column], kept, follow)
     for unit in range(inputs.now & 3, FIRST + 1, 4):  # the largest layer takes turns

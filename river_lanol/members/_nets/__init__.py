@@ -50,7 +50,7 @@ class Nets(Member):
         ("Additive on slow Linear", "Linear slow"),
         ("Additive on MLP", "MLP"),
     )
-    uses_errors = True
+    uses_errors = is_rehearsed = True
 
     def __init__(
         self,

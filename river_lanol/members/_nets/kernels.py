@@ -16,7 +16,6 @@ from river_lanol._runtime.fields import part, table
 from river_lanol.members._nets.planting import Planting, tend_nets
 
 _LEVEL_DECAY = 0.9
-_HISTORY_DRIFT = 0.01
 
 
 class Grove(Planting):
@@ -45,11 +44,13 @@ def _add_terms(s: Grove) -> None:
 
 @kernel
 def _learn_terms(s: Grove) -> None:
-    terms.learn_terms(s.row, s.ball_terms, s, _HISTORY_DRIFT if s.board.is_history else 1.0)
+    terms.learn_terms(s.row, s.ball_terms, s, steps.forgetfulness(s.board))
     i = 0
-    for net in range(s.nets):
+    for net in range(0 if s.board.purpose == steps.REHEARSAL else s.nets):
         for level in range(s.path_length[net]):
-            s.level_priors[net, level] = terms.nudged_prior(s.row, i, s.age)
+            s.level_priors[net, level] = terms.nudged(
+                s.row.values[i], s.row.pulls[i] * s.row.values[i], s.age
+            )
             i += 1
 
 
@@ -74,6 +75,8 @@ def run_grove(address: int, step: int, unused: int) -> None:
         step = steps.RESET
     if step == steps.LEARN:
         _learn_terms(s)
+        if s.board.purpose == steps.REHEARSAL:  # the balls have counted this row
+            return
     elif step == steps.REVIEW and s.board.is_rated:
         tend_nets(s)
     take_step(open_paths(address), step)
