@@ -20,7 +20,7 @@ from river_lanol._inputs import memory, observing, sample
 from river_lanol._inputs import rows as modes
 from river_lanol._inputs.columns import Inputs, read_columns, read_row
 from river_lanol._inputs.copies import is_telling, skips_copy
-from river_lanol._inputs.holdout import NEVER, draw_lot, is_fair_test
+from river_lanol._inputs.holdout import NEVER, draw_lot, is_fair_test, is_surely_new
 from river_lanol._inputs.order import follow_order
 from river_lanol._inputs.rows import open_rows
 from river_lanol._inputs.scales import TARGET, WINDOW, believed, relative_weight, standardised
@@ -332,6 +332,10 @@ def _learn(d: Driver, y: float, w: float, place: int, is_advised: bool) -> None:
         close_note(d.ledger, place)
     if is_judged and y == y:
         _tell(d, steps.JUDGE, d.stages)
+    elif holds_out and not (inputs.is_classifier or board.order.is_sorted):
+        # While rows are few, those held out are too few to show the quantiles their tails.
+        if is_surely_new(board.holdout) and d.stages > d.n_members:
+            call_stage(d.codes[d.stages - 1], d.states[d.stages - 1], steps.JUDGE, 0)
     board.w = w
     if not board.is_held:
         _teach(d, _credible_target(d, board.doubt[0, steps.PREDICTION]))

@@ -13,7 +13,8 @@ import numpy as np
 from river_lanol._ensemble import records
 from river_lanol._ensemble.assembly import Recipe
 from river_lanol._ensemble.capacity import Capacity
-from river_lanol._ensemble.quantiles import LEVELS
+from river_lanol._ensemble.quantiles.curve import LOGITS
+from river_lanol._ensemble.quantiles.scale import FIRST_HASHED, HASHED_BLOCK, LONGEST_MEMORY
 from river_lanol._inputs.values import name_code
 from river_lanol._runtime.saving import checksum
 
@@ -36,15 +37,27 @@ def _shared_fields(old: Mapping[str, Any]) -> dict[str, Fields]:
     inputs = {"name_code": name_codes, "held_zero": np.ones(t["n_slots"], bool)}
     if t["now"]:  # the range of the targets was not kept
         inputs |= {"lowest": -math.inf, "highest": math.inf}  # type: ignore[dict-item]
-    logits = np.log([[level / (1 - level) for level in LEVELS]])
-    factors = np.where(logits < 0, t["below_factor"], t["above_factor"])
-    end = math.log(1 / t["miss_rate"] - 1) or 1.0
-    quantiles = {"ratios": logits * factors / end, "usual_disagreement": t["usual_hint"]}
     return {
         "driver": {"asked_share": 1.0},
         "board": {"regime_rows": t["now"], "random_state": t.get("random_state", 1)},
         "inputs": inputs,
-        "member quantiles": quantiles | {"stretch_below": 1.0, "stretch_above": 1.0},
+    }
+
+
+def _quantile_fields(t: Mapping[str, Any], blank: Any) -> Fields:
+    """Draw a curve through the old interval's ends, and repeat the hashed slopes to fill theirs."""
+    logits, end = np.array([LOGITS]), math.log(1 / t["miss_rate"] - 1) or 1.0
+    factors = np.where(logits < 0, t["below_factor"], t["above_factor"])
+    numeric, hashed = np.split(t["error_slopes"], [FIRST_HASHED])
+    n_blocks = (blank.terms - FIRST_HASHED) // HASHED_BLOCK
+    return {
+        "ratios": (logits * factors / end).astype(np.float32),
+        "stretch": 1.0,
+        "usual_disagreement": t["usual_hint"],
+        "n_terms": blank.terms,
+        "n_shapes": blank.shapes,
+        "error_slopes": np.concatenate([numeric, *[hashed] * n_blocks]),
+        "term_masses": np.full(blank.terms, min(t["now"], LONGEST_MEMORY), np.float32),
     }
 
 
@@ -82,6 +95,7 @@ def from_format_1(
             taken["age"] = t["now"]
         elif name not in ("inputs", "board", "memory"):
             taken = {}
+        taken |= _quantile_fields(t, part) if name == "member quantiles" else {}
         taken |= shared.get(name, {}) | mapped.get(name, {})
         for key, field in part.tables.items():  # a new table has as many rows as its neighbours
             if key in fields and key not in taken and field.used in taken:

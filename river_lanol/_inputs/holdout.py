@@ -88,6 +88,12 @@ def draw_lot(s: Holdout, key: int, y: float, is_telling: bool, is_needed: bool) 
 
 
 @kernel
+def is_surely_new(s: Holdout) -> bool:
+    """Say whether the last row was no repeat, while `seen` is still empty enough to tell."""
+    return not s.is_repeat and s.n_offered < 2 * s.groups
+
+
+@kernel
 def is_fair_test(s: Holdout, lot: float) -> bool:
     """Say whether a row is held out, and no copy of it has been learned."""
     if lot >= s.share:
