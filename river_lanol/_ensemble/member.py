@@ -67,9 +67,9 @@ class Member(Saved):
     # For each of up to four bases: the advice to build on, or the first of these that is there.
     builds_on: ClassVar[Sequence[Sequence[str]]] = ()
     completes_base: ClassVar[bool] = False  # whether its first base is fitted jointly with it
-    uses_errors: ClassVar[bool] = False  # `board.errors`, at LEARN
+    uses_errors: bool = False  # `board.errors`, at LEARN
     uses_memory: ClassVar[bool] = False
-    is_rehearsed: ClassVar[bool] = False
+    is_rehearsed: bool = False
     dates_changes: ClassVar[bool] = False
 
     @property

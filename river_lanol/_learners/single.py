@@ -19,7 +19,8 @@ from river_lanol._runtime.saving import public
 from river_lanol._transformer import HierarchicalNet
 from river_lanol.combiners import Combiner, FixedShare
 from river_lanol.combiners._losses import PINBALL
-from river_lanol.experts import Frequency, Mean
+from river_lanol.experts import Linear, Logistic
+from river_lanol.radii import Adaptive
 
 
 class LocallyAdaptive(ExplainedLearner, OneNet):
@@ -32,7 +33,7 @@ class LocallyAdaptive(ExplainedLearner, OneNet):
         nominal: Any,
     ) -> None:
         is_classifier = isinstance(self, Classifier)
-        self.net = HierarchicalNet() if net is None else net
+        self.net = HierarchicalNet(Adaptive(max_children=6, beam=4)) if net is None else net
         self.expert = expert
         self.combiner = FixedShare() if combiner is None else combiner
         for name, part, kind, wanted in (
@@ -86,9 +87,9 @@ class LocallyAdaptiveRegressor(LocallyAdaptive, Regressor):
     Parameters
     ----------
     net
-        `HierarchicalNet()` by default.
+        `HierarchicalNet(radii.Adaptive(max_children=6, beam=4))` by default.
     expert
-        `experts.Mean()` by default, or any River regressor, of which each ball gets a copy.
+        `experts.Linear()` by default, or any River regressor, of which each ball gets a copy.
     combiner
         `combiners.FixedShare()` by default. Any but `Ridge` will do.
     max_size
@@ -102,7 +103,7 @@ class LocallyAdaptiveRegressor(LocallyAdaptive, Regressor):
     --------
     >>> from river import datasets, evaluate, metrics
     >>> import river_lanol as lanol
-    >>> model = lanol.LocallyAdaptiveRegressor(expert=lanol.experts.Linear())
+    >>> model = lanol.LocallyAdaptiveRegressor()
     >>> evaluate.progressive_val_score(datasets.TrumpApproval(), model, metrics.MAE())
     MAE: 0...
 
@@ -121,7 +122,7 @@ class LocallyAdaptiveRegressor(LocallyAdaptive, Regressor):
         confidence_level: float = 0.95,
     ) -> None:
         self.confidence_level = confidence_level
-        expert = Mean() if expert is None else expert
+        expert = Linear() if expert is None else expert
         self._compose(net, expert, combiner, max_size, nominal_attributes)
 
 
@@ -135,9 +136,9 @@ class LocallyAdaptiveClassifier(LocallyAdaptive, Classifier):
     Parameters
     ----------
     net
-        `HierarchicalNet()` by default.
+        `HierarchicalNet(radii.Adaptive(max_children=6, beam=4))` by default.
     expert
-        `experts.Frequency()` by default, or any River classifier, of which each ball gets a copy.
+        `experts.Logistic()` by default, or any River classifier, of which each ball gets a copy.
     combiner
         `combiners.FixedShare()` by default. Any but `Ridge` will do.
     max_size
@@ -166,5 +167,5 @@ class LocallyAdaptiveClassifier(LocallyAdaptive, Classifier):
         max_size: float | None = None,
         nominal_attributes: Collection[Hashable] | None = None,
     ) -> None:
-        expert = Frequency() if expert is None else expert
+        expert = Logistic() if expert is None else expert
         self._compose(net, expert, combiner, max_size, nominal_attributes)

@@ -31,13 +31,14 @@ def per_ball(dtype: Any, *axes: str | int, below: str | None = None) -> Any:
 
 
 class Balls(Radii):
-    elastic = Elastic("balls", share=None, least=16)
+    elastic = Elastic("balls", share=None, least=4)  # a River model in each can be large
 
     columns = size()
     outputs = size()
     nets = size()
     fours = size()  # the features of a net, in chunks of four
     balls = size()
+    beam = size()  # the balls that routing follows on each level
     n_balls = integer(at_most="balls")
     balls_opened = integer()
     sweep = integer()  # where the search for a ball to recycle goes on
@@ -60,6 +61,12 @@ class Balls(Radii):
     path_kept = scratch(np.int64, "nets")  # after growth: the balls below this many are new
     gaps = scratch(np.float64, "nets", "levels")  # the squared distance to the nearest ball
     n_siblings = scratch(np.int64, "nets", "levels")
+    beam_balls = scratch(np.int64, 2, "beam_places")  # of two levels in turn
+    beam_gaps = scratch(np.float64, 2, "beam_places")
+
+    @property
+    def beam_places(self) -> int:
+        return int(self.beam) + 1
 
     @property
     def levels(self) -> int:
@@ -86,21 +93,32 @@ def fours_in_use(s: Balls) -> int:
 
 
 @kernel
-def route(s: Balls, net: int) -> None:
-    """Fill the net's `path` with the stored balls that are awake for the row in `raw`."""
-    fours = fours_in_use(s)
+def read_query(s: Balls, net: int, fours: int) -> None:
     for four in range(fours):
         for lane in range(4):
             s.query[net, four, lane] = s.inputs.raw[s.net_columns[net, four, lane]]
-    limit = math.inf if s.inputs.is_euclidean else _FARTHEST
+
+
+@kernel
+def gap_to(s: Balls, net: int, ball: int, fours: int) -> float:
+    """Return the squared distance from the query to a ball's centre."""
+    gap, limit = s.inputs.stray, math.inf if s.inputs.is_euclidean else _FARTHEST
+    for four in range(fours):
+        offset = (s.query[net, four] - s.centres[ball, four]) * s.metric_scale[net, four]
+        gap += total(minimum(offset * offset, limit) * s.metric_weight[net, four])
+    return gap  # type: ignore[no-any-return]
+
+
+@kernel
+def route(s: Balls, net: int) -> None:
+    """Fill the net's `path` with the stored balls that are awake for the row in `raw`."""
+    fours = fours_in_use(s)
+    read_query(s, net, fours)
     ball, level = s.roots[net], 0
     while level < s.net_depth[net]:
         nearest, gap, n_siblings = -1, math.inf, 0
         while ball >= 0:
-            distance = s.inputs.stray
-            for four in range(fours):
-                offset = (s.query[net, four] - s.centres[ball, four]) * s.metric_scale[net, four]
-                distance += total(minimum(offset * offset, limit) * s.metric_weight[net, four])
+            distance = gap_to(s, net, ball, fours)
             if distance <= gap:  # the oldest wins a tie
                 nearest, gap = ball, distance
             n_siblings += 1

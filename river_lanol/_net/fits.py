@@ -1,83 +1,184 @@
-"""The rule of `Linear`: least squares in each ball, starting from its parent's fit.
+"""The rule of `Linear` and `Logistic`: one plane, corrected by each ball down the path.
 
-A ball's `means` hold its recent squared error and its largest error, in the target's frame.
+Lane 0 of a ball's advice is the fit so far. Any other lanes are running means, which forget faster.
 """
+
+import math
 
 import numpy as np
 
-from river_lanol._inputs import regressors
-from river_lanol._inputs.regressors import Regressors
-from river_lanol._inputs.scales import TARGET, standardised
-from river_lanol._math import least_squares
+from river_lanol._ensemble.board import REHEARSAL, WILD, is_shuffling
+from river_lanol._inputs.columns import Inputs
+from river_lanol._inputs.regressors import read_regressors
+from river_lanol._inputs.scales import TARGET
 from river_lanol._math.outliers import least_noise, tamed
-from river_lanol._net.balls import MASS, per_ball
-from river_lanol._net.means import Means
+from river_lanol._math.scalars import followed_noise, softmax
+from river_lanol._net import corrections, means, plane
+from river_lanol._net.corrections import HIGH, LOW, Corrections
+from river_lanol._net.growth import LULL
 from river_lanol._runtime.compiling import kernel
-from river_lanol._runtime.fields import part, real, size
+from river_lanol._runtime.fields import part, real, scratch
 
-_PRIOR = 1.0  # the variance of a standardised coefficient, around its parent's
-_ERROR_MEMORY = 100.0
-_USUAL, _PEAK = range(2)
+_FIRST_PEAK = 2.0  # standardised
+_MARGIN, _FAR = 0.5, 1.5  # standardised
+_LEAST_FREEDOM = 0.001
+_LOGIT_CUTOFF = 12.0
+_NEGLIGIBLE_ERROR = 1e-3  # in probability
+_LEAST_BEND = 0.1  # of the log loss, over the error
+_LATEST_SHARE = 0.3  # of its weight, for an ordered row beside the rehearsed ones
 
 
-class LocalFits(Means):
-    regressors = part(Regressors)
-    linear_fours = size()
-    fit_drift = real()
-    fits = per_ball(np.float64, 1, "linear_fours", 4)
-    fit_covariance = per_ball(np.float64, "linear_columns", "linear_fours", 4)
+class LocalFits(Corrections):
+    plane = part(plane.Plane)
+    fit_peak = real()  # the plane's largest recent error, which says what is wild in any ball
+    fit_noise = real()  # its mean squared error
+    # The plane's fit, then each level's: a standardised target, or each class's probability.
+    fitted = scratch(np.float64, "n_mixed", "levels", "fitted_outputs")
+    n_sound = scratch(np.int64, "n_mixed")  # how many of those come before a broken one
 
-    @property
-    def linear_columns(self) -> int:
-        return 4 * int(self.linear_fours)
+
+@kernel
+def is_credible(inputs: Inputs, forecast: float) -> bool:
+    """Say whether a forecast lies outside the range of all targets by no more than its width."""
+    width = inputs.highest - inputs.lowest
+    return inputs.lowest - width <= forecast <= inputs.highest + width  # type: ignore[no-any-return]
+
+
+@kernel
+def _note_fit(s: LocalFits, net: int, place: int) -> None:
+    n, size = s.inputs.n_outputs, 0.0
+    for output in range(n):
+        s.errors[output] = s.sums[output]
+        size += abs(s.sums[output])
+    s.n_sound[net] += s.n_sound[net] == place and size <= WILD * n
+    if s.inputs.is_classifier and n:
+        softmax(s.errors, n, _LOGIT_CUTOFF)
+    for output in range(n):
+        s.fitted[net, place, output] = s.errors[output]
+
+
+@kernel
+def _read_point(s: LocalFits, net: int) -> float:
+    """Read the row, and return how far it lies outside the rows so far, if one root has had them.
+
+    A little way out, the plane too turns flat.
+    """
+    read_regressors(s.plane, s.inputs)
+    root = s.roots[net] if s.depth > 1 and not s.inputs.is_euclidean else -1
+    farthest = 0.0
+    for column in range(s.plane.n):
+        eight, lane = column >> 3, column & 7
+        z = s.point[eight, lane] = s.plane.values[column >> 2, column & 3]
+        if root >= 0:
+            low, high = s.boxes[root, LOW, eight, lane], s.boxes[root, HIGH, eight, lane]
+            s.plane.values[column >> 2, column & 3] = min(max(z, low - _MARGIN), high + _MARGIN)
+            farthest = max(farthest, max(low - z, z - high))
+    return farthest
 
 
 @kernel
 def advise_fits(s: LocalFits, net: int, n_awake: int) -> None:
-    row, z = s.regressors, 0.0
-    regressors.read_regressors(row, s.inputs)
+    inputs, s.n_sound[net] = s.inputs, 0
+    means.advise_means(s, net, n_awake)
+    is_far = _read_point(s, net) > _FAR and s.horizon_priors[0, 1] > 0.0  # then the means answer
+    plane.evaluate_plane(s.plane, inputs, s.sums)
+    _note_fit(s, net, 0)
     for level in range(n_awake):
         if level < s.path_length[net]:
-            z = least_squares.fitted(s.fits, s.path[net, level], 0, row.values, row.n)
-        s.advice[net, level, 0] = s.inputs.centre[TARGET] + s.inputs.spread[TARGET] * z
+            corrections.add_correction(s, s.path[net, level])
+        _note_fit(s, net, level + 1)
+        for output in range(inputs.n_outputs):
+            s.advice[net, level, output, 0] = s.fitted[net, level + 1, output]
+        is_awake = s.n_sound[net] > level + 1
+        if not inputs.is_classifier:
+            fit = inputs.centre[TARGET] + inputs.spread[TARGET] * s.fitted[net, level + 1, 0]
+            s.advice[net, level, 0, 0] = fit
+            is_awake &= s.depth == 1 or (is_credible(inputs, fit) and not is_far)
+        if not is_awake:
+            s.advice[net, level, 0, 0] = math.nan
 
 
 @kernel
-def _inherit(s: LocalFits, ball: int, parent: int) -> None:
-    s.means[ball, 0] = 1.0
-    if parent >= 0:
-        s.means[ball, 0] = s.means[parent, 0]
-    for four in range(s.linear_fours):
-        s.fits[ball, 0, four] = 0.0
-        if parent >= 0:
-            s.fits[ball, 0, four] = s.fits[parent, 0, four]
-    for column in range(4 * s.linear_fours):
-        regressors.reset_variance(s.regressors, s.fit_covariance, ball, column, _PRIOR)
+def _measure(s: LocalFits, net: int, place: int) -> float:
+    """Fill `errors` with what the steps above have left, and return the loss's curvature."""
+    board, curvature = s.board, 1e-6
+    if not s.inputs.is_classifier:
+        error = board.target - s.fitted[net, place, 0] - s.moved[0]
+        peak = max(s.fit_peak, board.error_peak) + 1e-5
+        if s.inputs.idle[TARGET] > LULL:  # errors between rare events say nothing of their size
+            peak = max(peak, abs(error))
+        s.errors[0], peak = tamed(error, peak, float(s.age))
+        if place == 0:
+            s.fit_peak = peak
+            s.fit_noise = followed_noise(s.fit_noise, s.errors[0], board.w, float(s.age))
+        return 1.0
+    for output in range(s.inputs.n_outputs):
+        p = s.fitted[net, place, output]
+        error = (output == board.y) - p - s.moved[output] * p * (1.0 - p)
+        size = min(abs(error), 1.0)
+        s.errors[output] = math.copysign(size, error) if size > _NEGLIGIBLE_ERROR else 0.0
+        curvature += size * max(1.0 - size, _LEAST_BEND)
+    return curvature
+
+
+@kernel
+def _step_plane(s: LocalFits, w: float) -> None:
+    n, curvature = s.inputs.n_outputs, _measure(s, 0, 0)
+    shared = curvature * 2.0 / n if s.inputs.is_classifier else curvature  # by all classes
+    reach = plane.step_plane(s.plane, s.errors, n, shared, w, s.freedom)
+    for output in range(n):
+        s.moved[output] = s.errors[output] * reach
+
+
+@kernel
+def _freedom(s: LocalFits) -> float:
+    """Return how freely fits may move: 1, but far less where the error comes in rare events."""
+    if s.inputs.is_classifier:
+        return 1.0
+    evenness = s.fit_noise / (least_noise(s.fit_peak) + 1e-12)
+    return min(max(evenness * evenness, _LEAST_FREEDOM), 1.0)
 
 
 @kernel
 def learn_fits(s: LocalFits, net: int, y: float, w: float) -> None:
-    row, z = s.regressors, standardised(s.inputs, TARGET, y)
-    for level in range(s.path_length[net]):
-        ball, parent = s.path[net, level], s.path[net, level - 1] if level else -1
-        error = z - least_squares.fitted(s.fits, ball, 0, row.values, row.n)
-        if level >= s.path_kept[net] or not abs(error) < 1e5:
-            _inherit(s, ball, parent)
-            error = z - least_squares.fitted(s.fits, ball, 0, row.values, row.n)
-        if level:  # a small ball has seen too little to call an error wild, so the root judges
-            limit = s.means[s.path[net, 0], 0, _PEAK]
-            s.means[ball, 0, _PEAK] = max(s.means[ball, 0, _PEAK], min(abs(error), limit))
-        error, peak = tamed(error, s.means[ball, 0, _PEAK] + 1e-5, s.tally[ball, MASS])
-        usual, s.means[ball, 0, _PEAK] = s.means[ball, 0, _USUAL], peak
-        noise = (usual + least_noise(peak)) / w
-        step = least_squares.observe(s.fit_covariance, ball, row.values, row.n, noise, row.gain)
-        least_squares.correct(s.fits, ball, 0, row.gain, row.n, step * error)
-        least_squares.loosen(s.fit_covariance, ball, row.n, s.fit_drift * usual + 1e-14, _PRIOR)
-        rate = w / (min(s.tally[ball, MASS], _ERROR_MEMORY + w) + w)
-        s.means[ball, 0, _USUAL] += (error * error + 1e-12 - usual) * rate
+    """Step the plane and the corrections on the grown path. The first broken one starts anew."""
+    inputs, n_sound = s.inputs, s.n_sound[net]
+    for level in range(s.path_kept[net], s.path_length[net]):
+        corrections.clear_correction(s, s.path[net, level])
+        n_sound += n_sound == level + 1
+        for output in range(inputs.n_outputs):
+            s.fitted[net, level + 1, output] = s.fitted[net, level, output]
+    if s.board.purpose != REHEARSAL:
+        means.learn_means(s, net, y, w)
+        w *= _LATEST_SHARE if is_shuffling(s.board) else 1.0
+    for output in range(inputs.n_outputs):
+        s.moved[output] = 0.0
+    s.freedom = _freedom(s)
+    if n_sound == 0:
+        plane.clear_plane(s.plane)
+    elif net == 0:
+        _step_plane(s, w)
+    corrections.prepare_steps(s)
+    for level in range(min(s.path_length[net], n_sound)):
+        corrections.widen_box(s, s.path[net, level])
+        if level + 1 == n_sound:
+            corrections.clear_correction(s, s.path[net, level])
+        elif level or inputs.is_euclidean:  # a lone root has the plane's rows
+            corrections.step_correction(s, s.path[net, level], _measure(s, net, level + 1), w)
 
 
 @kernel
 def reframe_fits(s: LocalFits) -> None:
-    for ball in range(s.n_balls):
-        regressors.follow_changes(s.regressors, s.inputs, s.fits, s.fit_covariance, ball, _PRIOR)
+    inputs = s.inputs
+    plane.reframe_plane(s.plane, inputs)
+    for i in range(inputs.n_changes):
+        ratio, shift = inputs.change_ratio[i], inputs.change_shift[i]
+        corrections.reframe_corrections(s, inputs.changed[i], ratio, shift)
+
+
+@kernel
+def clear_fits(s: LocalFits) -> None:
+    plane.clear_plane(s.plane)
+    s.fit_peak, s.fit_noise = _FIRST_PEAK, 1.0
+    for eight in range(len(s.point)):
+        s.slope_gains[eight] = 0.0

@@ -8,10 +8,11 @@ from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.lanes import above, maximum, minimum
 
 _CANDIDATES = 8  # leaves compared for each one recycled
+LULL = 16.0  # rows with one target, after which another is a rare event
 
 
 @kernel
-def plan_growth(s: Balls, net: int, y: float) -> None:
+def plan_growth(s: Balls, net: int, y: float, predicts_means: bool) -> None:
     """Cut the net's path where the row is to get a new ball, and protect what is left.
 
     Every net is planned before any grows, so that none recycles another's path.
@@ -22,8 +23,11 @@ def plan_growth(s: Balls, net: int, y: float) -> None:
         ball = s.path[net, level]
         s.tally[ball, VISITED] = s.inputs.now + 1
         if s.tally[ball, SOLE_TARGET] != y:
+            # A ball that began with a rare event would take it for the rule.
+            is_event = predicts_means and s.tally[ball, MASS] > LULL
+            is_event &= not math.isnan(s.tally[ball, SOLE_TARGET])
             s.tally[ball, SOLE_TARGET] = math.nan
-            if not s.inputs.is_euclidean and level + 1 < s.net_depth[net]:
+            if not s.inputs.is_euclidean and not is_event and level + 1 < s.net_depth[net]:
                 mass, scatter = s.tally[ball, MASS], s.tally[ball, SCATTER]
                 scatter = scatter if scatter > 0.0 else s.gaps[net, level]
                 n_children, nearest = s.n_siblings[net, level + 1], s.gaps[net, level + 1]

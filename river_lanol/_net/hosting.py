@@ -5,14 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from river_lanol._ensemble.board import ADVISE, LEARN, REFRAME
-from river_lanol._net import fits, means, self_confident
+from river_lanol._ensemble.board import ADVISE, LEARN, REFRAME, RESET, REVIEW
+from river_lanol._net import corrections, fits, means, self_confident
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.compiling import stage
-from river_lanol._runtime.fields import scratch_integer
+from river_lanol._runtime.fields import integer, scratch_integer
+
+_BUDGET_PER_EFFECT = 2048  # bytes
 
 
 class Experts(fits.LocalFits):
+    is_alone = integer(at_most=1)  # then it gives the model's answer, and not advice
     expert_code = scratch_integer()  # 0 if Python fills in the advice, or there is none
     n_awake = scratch_integer()  # levels of the net at hand
 
@@ -47,6 +50,10 @@ def run_fits(address: int, step: int, net: int) -> None:
         fits.learn_fits(s, net, s.board.y, s.board.w)
     elif step == REFRAME:
         fits.reframe_fits(s)
+    elif step == RESET:
+        fits.clear_fits(s)
+    elif step == REVIEW and s.is_alone:  # a forest has its own metric
+        corrections.rate_slopes(s)
 
 
 @dataclass(frozen=True)
@@ -61,3 +68,16 @@ class Hosting:
     is_binary: bool = False
     linear_columns: int = 0
     model: Any = None
+
+    def sizes(self, shared: dict[str, int]) -> dict[str, int]:
+        """Return the sizes of the linear fits, which are 0 where there are none."""
+        has_fits = self.linear_columns > 0
+        return {
+            "linear_fours": min(shared["columns"], self.linear_columns) // 4,
+            "fitted_outputs": shared["outputs"] * has_fits,
+            "most_effects": shared["slots"] * has_fits,
+        }
+
+    def effect_cells(self, budget: int) -> int:
+        """Return how many effects of categories there is room for: a power of two."""
+        return 1 << (budget // _BUDGET_PER_EFFECT).bit_length() - 1 if self.linear_columns else 0

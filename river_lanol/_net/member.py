@@ -6,6 +6,7 @@ import numpy as np
 from river import base
 
 from river_lanol._ensemble.member import Guest, Member, Task
+from river_lanol._net.beam import route_by_beam
 from river_lanol._net.hosting import Hosting
 from river_lanol._net.paths import Paths, run_paths
 from river_lanol._net.river_experts import RiverExperts
@@ -29,6 +30,7 @@ def new_paths(
     radius: Adaptive | Scheduled,
     depths: list[int],
     hosting: Hosting,
+    task: Task,
     **scalars: float,
 ) -> Any:
     """Return the empty tables of one net for each depth."""
@@ -39,6 +41,7 @@ def new_paths(
         nets=len(depths),
         depth=depth,
         hosted=hosted,
+        effect_cells=hosting.effect_cells(task.budget),
         awake=max((depth + 1) * hosted, 1),
     )
     s.roots[:], s.net_depth[:] = -1, depths
@@ -53,6 +56,7 @@ def new_paths(
 
 def wire_paths(s: Paths, hosting: Hosting) -> None:
     s.own_address, s.expert_code = s.address, hosting.code() if hosting.code else 0
+    s.route_code = route_by_beam() if s.beam > 1 else 0
 
 
 class SingleNet(Member):
@@ -73,6 +77,8 @@ class SingleNet(Member):
         self.combiner, self.label = combiner, label
         is_exact = combiner is None or combiner._is_exact or isinstance(radius, Scheduled)
         self.notes_advice = not is_exact
+        # The driver rehearses only where some member takes errors.
+        self.uses_errors = self.is_rehearsed = hosting.linear_columns > 0 and not label
 
     @property
     def name(self) -> str:
@@ -80,7 +86,8 @@ class SingleNet(Member):
 
     @property
     def kind(self) -> str:
-        return f"net of {self.hosting.name}"
+        weigher = f" under {type(self.combiner).__name__}" if self.combiner else ""
+        return f"net of {self.hosting.name}{weigher}"
 
     @property
     def runs_in_python(self) -> bool:
@@ -95,11 +102,10 @@ class SingleNet(Member):
     def new_state(self, task: Task) -> Paths:
         scalars = self.combiner._path_scalars(task.is_classifier) if self.combiner else {}
         scalars |= {"is_alone": not self.label, "notes_advice": self.notes_advice}
-        return new_paths(Paths, self.radius, [self.depth], self.hosting, **scalars)  # type: ignore[no-any-return]
+        return new_paths(Paths, self.radius, [self.depth], self.hosting, task, **scalars)  # type: ignore[no-any-return]
 
     def sizes(self, shared: dict[str, int]) -> dict[str, int]:
-        linear_columns = min(shared["columns"], self.hosting.linear_columns)
-        return {"fours": shared["columns"] // 4, "linear_fours": linear_columns // 4}
+        return {"fours": shared["columns"] // 4} | self.hosting.sizes(shared)
 
     def wire(self, state: Paths) -> None:
         wire_paths(state, self.hosting)

@@ -25,11 +25,11 @@ class Paths(Experts):
     mixer = part(_mixer.Mixer)
     hosted = size()  # experts in a ball
     awake = size()
-    is_alone = integer(at_most=1)  # then it gives the model's answer, and not advice
     notes_advice = integer(at_most=1)  # so that its combiner can judge that as it was given
     standings = per_ball(np.float64, "hosted", _mixer.LEDGER)
     ball_errors = per_ball(np.float64)
     own_address = scratch_integer()
+    route_code = scratch_integer()  # 0 to follow the nearest child
     n_seated = scratch_integer()  # the experts that answered, in the net at hand
     seats = scratch(np.int64, "awake")  # each one's 4 * level + lane
     blended = scratch(np.float64, "outputs")
@@ -129,7 +129,10 @@ def advise_paths(s: Paths) -> None:
     """Route the row, and answer with the mean of the nets that have experts."""
     inputs, board, n_answering = s.inputs, s.board, 0
     for net in range(s.nets):
-        route(s, net)
+        if s.route_code:
+            call_stage(s.route_code, s.own_address, net, 0)
+        else:
+            route(s, net)
         if not inputs.is_classifier:
             _post_local_error(s, net)
     for output in range(inputs.n_outputs):
@@ -199,7 +202,7 @@ def learn_paths(s: Paths) -> None:
     board, y, w = s.board, s.board.y, s.board.w
     error = abs(y - board.doubt[0, PREDICTION]) if s.inputs.now and y == y else 0.0
     for net in range(s.nets):
-        plan_growth(s, net, y)
+        plan_growth(s, net, y, s.is_alone * s.hosted > 0 and not s.inputs.is_classifier)
     for net in range(s.nets):
         grow(s, net, y, w)
         for level in range(0 if s.inputs.is_classifier else s.path_length[net]):
@@ -217,16 +220,21 @@ def take_step(s: Paths, step: int) -> None:
         advise_paths(s)
     elif step == steps.JUDGE:
         judge_paths(s)
+    elif step == steps.LEARN and s.board.purpose == steps.REHEARSAL:
+        s.path_kept[0] = s.path_length[0]  # an old row opens no ball, and counts in none
+        _tell_experts(s, steps.LEARN, 0)
     elif step == steps.LEARN:
         learn_paths(s)
     elif step == steps.REFRAME:
         _tell_experts(s, steps.REFRAME, 0)
     elif step == steps.RESET:
         clear_nets(s)
+        _tell_experts(s, steps.RESET, 0)
         s.mixer.mix_scale = s.mixer.mix_recurring = s.mixer.mix_record = 0.0
         s.mixer.mix_updates = 0
-    elif step == steps.REVIEW and s.board.is_rated and not s.inputs.is_euclidean:
-        for net in range(s.nets):
+    elif step == steps.REVIEW and s.board.is_rated:
+        _tell_experts(s, steps.REVIEW, 0)
+        for net in range(0 if s.inputs.is_euclidean else s.nets):
             set_metric(s, net)
 
 

@@ -14,7 +14,8 @@ _MOST_COLUMNS = 32
 def single_recipe(net: SingleNet, task: Task, level: float = 0.0) -> Recipe:
     """`level` is the quantile that a regressor is to predict, or 0 for the mean."""
     hosting, is_euclidean = net.hosting, isinstance(net.radius, Scheduled)
-    most_columns = _MOST_COLUMNS * (2 if net.depth == 1 and task.budget >= MIB else 1)
+    is_wide = net.depth == 1 or hosting.linear_columns > _MOST_COLUMNS
+    most_columns = _MOST_COLUMNS * (2 if is_wide and task.budget >= MIB else 1)
     has_quantiles = not task.is_classifier and hosting.horizons
     return Recipe(
         task,

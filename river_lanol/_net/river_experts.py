@@ -4,12 +4,16 @@ import copy
 import math
 from typing import Any
 
+import numpy as np
+
 from river_lanol._ensemble.member import Guest, forecast_of
+from river_lanol._net.fits import is_credible
 from river_lanol._runtime import checks
 
 _SAMPLED = 16  # experts weighed at each review of their size
 _REVIEW_EVERY = 512  # rows; weighing an expert costs as much as teaching it many
 _SIZE_STEP = 1.25
+_LONGEST_SILENCE = 500  # rows of a ball without credible advice, before its expert starts anew
 _MARGIN = 1.2  # on the measured size, for growth until the next review
 
 
@@ -29,6 +33,8 @@ class RiverExperts(Guest):
             engine.parts[part],
         )
         self.experts: dict[int, Any] = {}  # by ball id
+        self.silences: dict[int, int] = {}
+        self.silent: set[int] = set()  # on the row last asked about
         engine.bytes_beside[part] = 2 * _size_of(self.model)
 
     def _awake_ids(self) -> list[int]:
@@ -36,18 +42,31 @@ class RiverExperts(Guest):
         return s.ball_id[s.path[0, : s.path_length[0]]].tolist()  # type: ignore[no-any-return]
 
     def ask(self, x: Any) -> None:
-        experts = [self.experts.get(ball, self.model) for ball in self._awake_ids()]
+        inputs, ids = self.engine.inputs, self._awake_ids()
+        experts = [self.experts.get(ball, self.model) for ball in ids]
         experts += [self.model] * (self.net.n_awake - len(experts))
         advice = self.net.advice[0, :, :, 0]
         advice[:] = math.nan
         for level, expert in enumerate(experts):
-            if forecast := forecast_of(expert, x, self.engine):
+            forecast = forecast_of(expert, x, self.engine)
+            is_screened = forecast and self.net.notes_advice and not inputs.is_classifier
+            if not is_screened or is_credible(inputs, forecast[0]):
                 advice[level, : len(forecast)] = forecast
+        self.silent = {ball for ball, said in zip(ids, advice) if np.isnan(said[:1]).all()}
+
+    def _has_failed(self, ball: int) -> bool:
+        """Count a ball's rows of silence. The paper's rules keep their experts whatever happens."""
+        n_rows = self.silences.pop(ball, 0) + 1
+        if ball in self.silent and self.net.notes_advice and n_rows < _LONGEST_SILENCE:
+            self.silences[ball] = n_rows
+        return ball in self.silent and n_rows >= _LONGEST_SILENCE
 
     def teach(self, x: Any, y: Any, w: float) -> None:
         s, inputs, parent, awake = self.net, self.engine.inputs, self.model, []
         for ball in self._awake_ids():
-            if ball not in self.experts:
+            if self._has_failed(ball):
+                self.experts[ball] = copy.deepcopy(self.model)
+            elif ball not in self.experts:
                 # An adaptive net trusts a new ball as it does the parent, so it must start as good.
                 self.experts[ball] = copy.deepcopy(self.model if inputs.is_euclidean else parent)
             parent = self.experts[ball]
@@ -62,6 +81,7 @@ class RiverExperts(Guest):
     def _drop_recycled(self) -> None:
         ids = sorted(self.net.ball_id[: self.net.n_balls].tolist())
         self.experts = {ball: self.experts[ball] for ball in ids if ball in self.experts}
+        self.silences = {ball: self.silences[ball] for ball in ids if ball in self.silences}
 
     def _review_size(self) -> None:
         """Fit the number of balls to the size of their experts."""
@@ -83,7 +103,8 @@ class RiverExperts(Guest):
 
     def save(self) -> dict[str, Any]:
         n_bytes = self.engine.bytes_beside[self.part]
-        return {"experts": copy.deepcopy(self.experts), "expert_bytes": n_bytes}
+        experts, silences = copy.deepcopy(self.experts), dict(self.silences)
+        return {"experts": experts, "expert_bytes": n_bytes, "silences": silences}
 
     def load(self, saved: dict[str, Any]) -> None:
         checks.check_integer("expert_bytes", saved["expert_bytes"], 1, 2**62)
@@ -91,5 +112,6 @@ class RiverExperts(Guest):
             dict(saved["experts"]),
             saved["expert_bytes"],
         )
+        self.silences = dict(saved["silences"])
         if any(type(expert) is not type(self.model) for expert in self.experts.values()):
             raise ValueError("its experts are not copies of `expert`")

@@ -1,5 +1,5 @@
 """What each ball of a net predicts with. Any River regressor or classifier will also do."""
 
-from river_lanol.experts._estimators import Frequency, Linear, Mean, SelfConfident
+from river_lanol.experts._estimators import Frequency, Linear, Logistic, Mean, SelfConfident
 
-__all__ = ["Frequency", "Linear", "Mean", "SelfConfident"]
+__all__ = ["Frequency", "Linear", "Logistic", "Mean", "SelfConfident"]

@@ -18,6 +18,8 @@ from river_lanol._runtime.saving import public
 from river_lanol.radii import Adaptive
 
 _HORIZONS = (math.inf, 10.0, 1.5)
+_HORIZONS_BESIDE_FIT = (30.0, 8.0, 1.5)
+_LEAN_BESIDE_FIT = 0.3
 _SIZE_ALONE = 32  # MiB; it sets the limits on features and classes
 
 
@@ -34,9 +36,9 @@ class BuiltIn(OneNet):
         return single_recipe(net, Task(isinstance(self, Classifier), budget))
 
 
-def _read_horizons(horizons: Sequence[float]) -> tuple[float, ...]:
-    if not hasattr(horizons, "__len__") or not 1 <= len(horizons) <= 4:
-        raise ValueError(f"horizons needs one to four numbers of rows, not {shown(horizons)}.")
+def _read_horizons(horizons: Sequence[float], most: int = 4) -> tuple[float, ...]:
+    if not hasattr(horizons, "__len__") or not 1 <= len(horizons) <= most:
+        raise ValueError(f"horizons needs 1 to {most} numbers of rows, not {shown(horizons)}.")
     for horizon in horizons:
         if horizon != math.inf:
             check_number("Each of horizons", horizon, 1.0, closed=True)
@@ -151,16 +153,37 @@ class SelfConfident(BuiltIn, Classifier):
         return Hosting("self-confident weights", hosting.run_self_confident, is_binary=True)
 
 
-@public("river_lanol.experts")
-class Linear(BuiltIn, Regressor):
-    """Recursive least squares on standardised features. A new ball starts from its parent's fit.
+class Fit(BuiltIn):
+    """What `Linear` and `Logistic` share."""
 
-    It fits the 31 most relevant features (63 alone), and leaves categories to the net.
+    def __init__(
+        self, drift: float = 1e-5, horizons: Sequence[float] | None = _HORIZONS_BESIDE_FIT
+    ) -> None:
+        check_number("drift", drift, 0.0, 1.0, closed=True)
+        self.drift = drift
+        self.horizons = None if horizons is None else _read_horizons(horizons, most=3)
+
+    def _hosting_of(self, is_alone: bool, columns: int) -> Hosting:
+        horizons = (math.inf, *(() if is_alone else self.horizons or ()))
+        scalars = {"fit_drift": self.drift, "lean": _LEAN_BESIDE_FIT}
+        return Hosting("linear fits", hosting.run_fits, horizons, scalars, linear_columns=columns)
+
+
+@public("river_lanol.experts")
+class Linear(Fit, Regressor):
+    """Least squares on standardised features, to which each ball adds a linear correction.
+
+    The shared fit takes the 31 most relevant features (63 alone), and an effect for each category.
+    A ball's correction is fitted to what its parent leaves, and is flat beyond the ball's rows.
+    Under `radii.Adaptive`, the features that the corrections need gain weight in the metric.
 
     Parameters
     ----------
     drift
-        How far each coefficient may move in a row: a variance, as a share of the squared error.
+        How far each shared coefficient may move in a row: a variance, as a share of the noise.
+    horizons
+        Up to three, or `None`. Beside its fit, a ball hosts a `Mean` with each of these horizons.
+        Alone, the expert has only the fit.
 
     Examples
     --------
@@ -168,16 +191,41 @@ class Linear(BuiltIn, Regressor):
     >>> model = lanol.experts.Linear()
     >>> for i in range(500):
     ...     model.learn_one({"size": i % 17}, 1000 + 3 * (i % 17))
-    >>> round(model.predict_one({"size": 20}), 1)
-    1060.0
+    >>> round(model.predict_one({"size": 20}))
+    1060
     """
 
-    def __init__(self, drift: float = 1e-5) -> None:
-        check_number("drift", drift, 0.0, 1.0, closed=True)
-        self.drift = drift
+    def _hosting(self, is_alone: bool) -> Hosting:
+        return self._hosting_of(is_alone, 64 if is_alone else 32)
+
+    @classmethod
+    def _upgrade(cls, state: dict[str, Any]) -> dict[str, Any]:
+        """In format 1, a ball hosted only its fit."""
+        return state | {"params": state["params"] | {"horizons": None}}
+
+
+@public("river_lanol.experts")
+class Logistic(Fit, Classifier):
+    """`Linear` for classes: softmax regression, to whose logits each ball adds a correction.
+
+    It takes the 63 most relevant features, and an effect for each category.
+
+    Parameters
+    ----------
+    drift
+        As for `Linear`.
+    horizons
+        As for `Linear`, with a `Frequency` for each.
+
+    Examples
+    --------
+    >>> import river_lanol as lanol
+    >>> model = lanol.experts.Logistic()
+    >>> for i in range(500):
+    ...     model.learn_one({"size": i % 17}, "large" if i % 17 > 8 else "small")
+    >>> model.predict_one({"size": 20})
+    'large'
+    """
 
     def _hosting(self, is_alone: bool) -> Hosting:
-        scalars = {"fit_drift": self.drift}
-        return Hosting(
-            "linear fits", hosting.run_fits, scalars=scalars, linear_columns=64 if is_alone else 32
-        )
+        return self._hosting_of(is_alone, 64)

@@ -134,18 +134,26 @@ class Adaptive(Saved):
         The most children that a ball has. It keeps the cost of a row logarithmic.
     split_after
         How many rows a ball sees before it opens its first child.
+    beam
+        How many balls routing follows on each level. With more than one, a row takes the path to
+        the nearest leaf found, even if that lies under another child than the nearest.
     """
 
-    def __init__(self, ratio: float = 0.6, max_children: int = 12, split_after: int = 3) -> None:
+    def __init__(
+        self, ratio: float = 0.6, max_children: int = 12, split_after: int = 3, beam: int = 1
+    ) -> None:
         check_number("ratio", ratio)
         check_integer("max_children", max_children, 2, 1000)
         check_integer("split_after", split_after, 1, 10**9)
+        check_integer("beam", beam, 1, 1000)
+        self.beam = beam
         self.ratio, self.max_children, self.split_after = ratio, max_children, split_after
 
     def _scalars(self) -> dict[str, float]:
-        """Return the scalars of the `Radii` tables that apply this rule."""
+        """Return the scalars of a net's tables that apply this rule."""
         return {
             "radius_ratio": self.ratio,
             "max_children": self.max_children,
             "split_after": self.split_after,
+            "beam": self.beam,
         }

@@ -167,6 +167,7 @@ BAD_ARGUMENTS = {
     "ratio": [0],
     "max_children": [1],
     "split_after": [0],
+    "beam": [0, 1.5],
 }
 KINDS = (
     lanol.NetForestRegressor,

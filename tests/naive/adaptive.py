@@ -41,7 +41,10 @@ class AdaptiveNet:
             return False
         if not ball.children:
             return len(ball.targets) + 1 >= self.split_after
-        is_far = all(self.gap(child, x) > self.ratio**2 * scatter for child in ball.children)
+        return self.has_room(ball, x, self.ratio**2 * scatter)
+
+    def has_room(self, ball, x, least_gap):
+        is_far = all(self.gap(child, x) > least_gap for child in ball.children)
         return is_far and len(ball.children) < self.max_children
 
     def learn(self, x, y):
@@ -59,3 +62,42 @@ class AdaptiveNet:
             self.balls.append(Ball(len(self.balls), x, [y]))
         if parent:
             parent.children.append(self.balls[-1])
+        return path
+
+
+class BeamNet(AdaptiveNet):
+    """Takes the path to the nearest leaf of a beam search. Idle children count for a quarter."""
+
+    def __init__(self, *args, beam, **params):
+        super().__init__(*args, **params)
+        self.beam, self.now, self.visits = beam, 0, {}
+
+    def path(self, x):
+        def gap(path):
+            return self.gap(path[-1], x)
+
+        paths, ends = [[root] for root in self.balls[:1]], []
+        while paths:
+            longer = []
+            for path in (path for path in paths if gap(path) <= 2 * gap(paths[0])):
+                children = [[*path, child] for child in path[-1].children]
+                if not children or (len(children) == 1 and gap(children[0]) > gap(path)):
+                    ends.append(path)
+                else:
+                    longer += children
+            paths = sorted(longer, key=gap)[: self.beam]
+        self.found = min(ends, key=gap, default=[])
+        return self.found
+
+    def has_room(self, ball, x, least_gap):
+        since = self.now * (1 - 100 / len(ball.targets))
+        count = sum(1 if self.visits[child] > since else 0.25 for child in ball.children)
+        taken = next((child for child in ball.children if child in self.found), ball.children[0])
+        return self.gap(taken, x) > least_gap and np.ceil(count) < self.max_children
+
+    def learn(self, x, y):
+        path = super().learn(x, y)
+        self.now += 1
+        self.visits = (
+            dict.fromkeys(self.balls, self.now) | self.visits | dict.fromkeys(path, self.now)
+        )

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -8,10 +10,13 @@ from tests.naive import adaptive
 
 @pytest.mark.parametrize("rule", [(0.6, 12, 3), (0.3, 3, 1), (1.0, 4, 10)])
 @pytest.mark.parametrize("read_target", [float, round])
-def test_the_adaptive_net_grows_and_routes_as_the_oracle_does(rule, read_target):
-    net = lanol.HierarchicalNet(lanol.radii.Adaptive(*rule), depth=5)
-    oracle = adaptive.AdaptiveNet(*rule, depth=5, centre_memory=100)
-    for x, y in smooth(net, 600):
+@pytest.mark.parametrize("beam", [1, 3])
+def test_the_adaptive_net_grows_and_routes_as_the_oracle_does(rule, read_target, beam):
+    net = lanol.HierarchicalNet(lanol.radii.Adaptive(*rule, beam), depth=5)
+    kind = partial(adaptive.BeamNet, beam=beam) if beam > 1 else adaptive.AdaptiveNet
+    oracle = kind(*rule, depth=5, centre_memory=100)
+    for t, (x, y) in enumerate(smooth(net, 600)):
+        x["a"] += 2 * (t > 300)  # some balls are left idle
         row = np.array(list(x.values()))
         net.transform_one(x)
         s = balls(net)

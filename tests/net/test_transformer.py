@@ -173,7 +173,7 @@ def test_keys_are_the_same_in_any_process_and_in_copies():
     for each in (net, twin):
         each.learn_one(x)
     for each in (net, twin, pickle.loads(pickle.dumps(net)), net.clone(include_attributes=True)):
-        assert each.transform_one(x) == {"net6f224b1a_1_0": 1}
+        assert each.transform_one(x) == {"netba47a783_1_0": 1}
 
 
 def test_a_net_of_format_1_keeps_its_keys_when_saved_again():

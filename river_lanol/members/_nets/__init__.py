@@ -11,7 +11,7 @@ from river_lanol._runtime.checks import check_integer, shown
 from river_lanol._runtime.saving import public
 from river_lanol._transformer import HierarchicalNet
 from river_lanol.combiners import Combiner, FixedShare
-from river_lanol.experts import Frequency, Mean
+from river_lanol.experts import Frequency, Logistic, Mean
 from river_lanol.members._additive import DRIFTS, LANES
 from river_lanol.members._nets.kernels import Grove, run_grove
 from river_lanol.radii import Adaptive
@@ -68,8 +68,9 @@ class Nets(Member):
             "_hosting" not in vars(type(expert)) or expert._hosting(False).is_binary
         ):
             raise TypeError(
-                f"expert must be experts.Mean, Frequency or Linear, not {shown(expert)}. For any "
-                "other, list a LocallyAdaptiveRegressor or LocallyAdaptiveClassifier as a member."
+                f"expert must be experts.Mean, Frequency, Linear or Logistic, not {shown(expert)}. "
+                "For any other, list a LocallyAdaptiveRegressor or LocallyAdaptiveClassifier as a "
+                "member."
             )
         if combiner is not None and not isinstance(combiner, Combiner):
             raise TypeError(f"combiner must be one of lanol.combiners, not {shown(combiner)}.")
@@ -77,7 +78,10 @@ class Nets(Member):
 
     def written_out(self, task: Task) -> "Nets":
         usual = Frequency if task.is_classifier else Mean
-        if self.expert is not None and isinstance(self.expert, Frequency) != task.is_classifier:
+        if (
+            self.expert is not None
+            and isinstance(self.expert, Frequency | Logistic) != task.is_classifier
+        ):
             raise TypeError(f"Nets has the expert {self.expert}, but this task needs {usual()}.")
         (combiner := self.combiner or FixedShare())._path_scalars(task.is_classifier)
         return Nets(
@@ -116,6 +120,7 @@ class Nets(Member):
             self.net.radius,
             self._depths,
             self._hosting,
+            task,
             **self.combiner._path_scalars(task.is_classifier),
             n_mixed=self._n_mixed,
             fours=1,
@@ -132,7 +137,7 @@ class Nets(Member):
         return s
 
     def sizes(self, shared: dict[str, int]) -> dict[str, int]:
-        return {"linear_fours": min(shared["columns"], self._hosting.linear_columns) // 4}
+        return self._hosting.sizes(shared)
 
     def wire(self, state: Grove) -> None:
         wire_paths(state, self._hosting)

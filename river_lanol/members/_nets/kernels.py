@@ -13,12 +13,15 @@ from river_lanol._net.paths import open_paths, take_step
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.compiling import kernel, stage
 from river_lanol._runtime.fields import part, table
+from river_lanol._runtime.tables import Elastic
 from river_lanol.members._nets.planting import Planting, tend_nets
 
 _LEVEL_DECAY = 0.9
 
 
 class Grove(Planting):
+    elastic = Elastic("balls", share=None, least=16)
+
     row = part(Terms)
     top_priors = table(np.float32, 1, 4)  # the first lane is the path's combiner's, and has none
     level_priors = table(np.float32, "nets", "depth", 4)
