@@ -29,3 +29,13 @@ def test_the_adaptive_net_grows_and_routes_as_the_oracle_does(rule, read_target,
     centres = [ball.centre for ball in oracle.balls]
     assert len(centres) > 30
     np.testing.assert_allclose(s.centres[: s.n_balls, 0, 1:], centres, atol=1e-9)
+
+
+def test_no_ball_begins_with_a_rare_event():
+    model = lanol.LocallyAdaptiveRegressor(expert=lanol.experts.Mean())
+    for t in range(100):
+        model.learn_one({"a": t % 10}, 0.0)
+    model.learn_one({"a": 9}, 101.0)
+    assert model.n_balls == 1
+    model.learn_one({"a": 9}, 0.0)
+    assert model.n_balls == 2
