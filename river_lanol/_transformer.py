@@ -157,7 +157,7 @@ class HierarchicalNet(ExplainedNet, OneNet, base.Transformer):
         return np.array(frames.read_each(_as_target, frames.read_values(y)))
 
     def _save(self) -> Any:
-        if "_engine" not in vars(self):
+        if self._built is None:
             return None
         with self._engine.lock:
             return super()._save() | {"prefix": self._prefix}

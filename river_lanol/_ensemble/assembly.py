@@ -174,6 +174,8 @@ def share_out(
         if share and rule.yields:
             share *= min(max(room, 1) / _AMPLE_ROOM, 1.0) ** 0.5
         n = int((room * share if share else left / (len(takers) - i)) / unit)
+        if share and room > _AMPLE_ROOM:  # a round number, which need not change at each refit
+            n &= -1 << max(n.bit_length() - 3, 0)
         n = min(n, rule.most if rule.grows else getattr(part, rule.size) or rule.most)
         n = rooms[name] = max(
             1 << max(n, 1).bit_length() - 1 if rule.is_power_of_two else n, rule.least

@@ -26,6 +26,7 @@ _BYTES_PER_NAME = 256  # a longer name counts as several
 _BYTES_PER_CLASS = 200
 _PYTHON_BYTES, _BYTES_PER_PART = 12_000, 1600  # of Python's own objects
 _FIRST_SLOTS = 8
+_FEW_CLASSES = 32  # up to here room for classes doubles, since resizing costs more than the room
 
 
 def users_name(name: Hashable) -> Hashable:
@@ -141,7 +142,8 @@ class Capacity:
         while slots < min(needed, self.most_slots):
             slots = min(2 * slots, self.most_slots)
         if len(self.classes) + n_labels > outputs:
-            outputs = min(outputs + 1 + outputs // 4, self.most_classes)
+            is_cheap = outputs < min(_FEW_CLASSES, self.most_classes // 8)
+            outputs = min(outputs + (outputs if is_cheap else 1 + outputs // 4), self.most_classes)
         if (slots, outputs) != before:
             self.refit(slots, outputs)
 

@@ -25,7 +25,7 @@ class Classifier(Compiled, base.Classifier):
 
     def learn_one(self, x: Row, y: Any, w: float = 1.0) -> None:
         """Learn one row, with the weight `w`."""
-        engine = self._engine
+        engine = self._built or self._engine
         if type(y) not in _PLAIN_LABELS or y not in engine.classes:
             checks.read_label(y)
         if type(w) is not float or w != 1.0:
@@ -34,13 +34,13 @@ class Classifier(Compiled, base.Classifier):
 
     def predict_proba_one(self, x: Row, **kwargs: Any) -> dict[Any, float]:
         """Give each class met so far its probability."""
-        engine = self._engine
+        engine = self._built or self._engine
         with engine.lock:
             return dict(zip(engine.labels, engine.predict(x)))
 
     def predict_one(self, x: Row, **kwargs: Any) -> Any:
         """Return the likeliest class, or None before any has been met."""
-        engine = self._engine
+        engine = self._built or self._engine
         with engine.lock:
             answers, labels = engine.predict(x), engine.labels
             if len(labels) == 2:

@@ -1,6 +1,5 @@
 """One dict at a time, under a lock."""
 
-import functools
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
@@ -30,7 +29,7 @@ class Engine(Capacity):
         self, recipe: Recipe, nominal: Iterable[Hashable], parts: dict[str, Any] | None = None
     ) -> None:
         super().__init__(recipe, nominal, parts)
-        self.lock = new_lock()
+        self.lock, self._address = new_lock(), 0
         self.has_limits = recipe.is_binary or recipe.target_range is not None
         self.primed: dict[Any, Any] | None = None  # the row whose advice is on the board
         self.guests: dict[str, Guest] = {
@@ -42,14 +41,16 @@ class Engine(Capacity):
         if parts is None:
             self.start()
 
-    @functools.cached_property
+    @property
     def address(self) -> int:
         """The driver's. The first use compiles the members."""
-        return assembly.wire(self.parts, self.seats)
+        if not self._address:
+            self._address = assembly.wire(self.parts, self.seats)
+        return self._address
 
     def refitted(self) -> None:
         self.primed = None
-        vars(self).pop("address", None)
+        self._address = 0
         n_answers = max(self.inputs.outputs, 1 + _LEVELS_AT_ONCE)
         self.reader = RowReader(self.vocabulary, self.inputs.slots, n_answers)
 
@@ -71,7 +72,7 @@ class Engine(Capacity):
         self.primed = None
         reader = self.reader
         is_known = reader.shortcut(x, reader.values) or not reader.read(x)
-        self.run(self.address, reader.address, 1, mode)
+        self.run(self._address or self.address, reader.address, 1, mode)
         if is_known and mode == ASK and type(x) is dict:
             self.primed = x.copy()
         return reader.answers
@@ -124,7 +125,7 @@ class Engine(Capacity):
             if self.guests:
                 self.learn_with_guests(x, y, w, mode)
             else:
-                self.run(self.address, reader.address, 1, mode)
+                self.run(self._address or self.address, reader.address, 1, mode)
 
     def learn_with_guests(self, x: Any, y: Any, w: float, mode: int) -> None:
         if not mode & PRIMED:

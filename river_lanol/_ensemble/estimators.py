@@ -1,6 +1,5 @@
 """What every estimator on an engine shares: saving, cloning, and learning a frame."""
 
-import functools
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -15,13 +14,17 @@ from river_lanol._inputs import frames, schedule
 from river_lanol._inputs.rows import ASK, LEARN
 from river_lanol._inputs.schedule import Delay, Moment
 from river_lanol._runtime.chunks import Progress
+from river_lanol._runtime.locks import new_lock
 from river_lanol._runtime.mutating import Mutable
 
 Row = dict[Any, Any]
+_building = new_lock()
 
 
 class Compiled(Mutable):
     """An estimator whose learning is all in an engine."""
+
+    _built: Engine | None = None  # calls for one row read this, since a property is slower
 
     def _recipe(self, budget: int, learned: dict[str, Any] | None = None) -> Recipe:
         """Say what to build within `budget` bytes: a new model, or what saved `learned`."""
@@ -36,15 +39,17 @@ class Compiled(Mutable):
     def _nominal(self) -> Iterable[Hashable]:
         return ()
 
-    @functools.cached_property
+    @property
     def _engine(self) -> Engine:
         # Built on first use, since a part that serves as a recipe never needs one.
-        recipe = self._recipe(int(self._size * MIB))
-        engine = engine_class(recipe)(recipe, self._nominal)
-        return vars(self).setdefault("_engine", engine)  # type: ignore[no-any-return]
+        if self._built is None:
+            recipe = self._recipe(int(self._size * MIB))
+            with _building:
+                self._built = self._built or engine_class(recipe)(recipe, self._nominal)
+        return self._built
 
     def _save(self) -> Any:
-        if "_engine" not in vars(self):
+        if self._built is None:
             return None
         with self._engine.lock:
             return records.save(self._engine)
@@ -54,7 +59,7 @@ class Compiled(Mutable):
             return
         if "tables" in learned:
             learned = self._from_format_1(upgrade.checked(learned))
-        self._engine = records.load(
+        self._built = records.load(
             self._recipe(learned["budget"], learned), self._nominal, learned
         )
 

@@ -72,7 +72,7 @@ class Regressor(Compiled, base.Regressor):
         if type(w) is not float or w != 1.0:
             w = checks.read_weight(w)
         if issued is None:
-            return self._engine.learn(x, y, w)
+            return (self._built or self._engine).learn(x, y, w)
         try:
             ends = float(issued.lower), float(issued.upper)
         except (AttributeError, TypeError):
@@ -89,7 +89,7 @@ class Regressor(Compiled, base.Regressor):
 
     def predict_one(self, x: Row, with_interval: bool = False) -> float | Interval:
         """Predict the target, or give an interval that holds it and the prediction."""
-        engine = self._engine
+        engine = self._built or self._engine
         with engine.lock:
             prediction: float = engine.predict(x)[0]
             if not with_interval:

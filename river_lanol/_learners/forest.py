@@ -34,7 +34,7 @@ def _seated(member: Any) -> Member:
     if isinstance(member, LocallyAdaptive) and type(member).__module__ == "river_lanol":
         net = member._as_member(type(member).__name__)
         is_plain = not (net.hosting.is_binary or net.hosting.target_range or member._nominal)
-        is_new = "_engine" not in vars(member) or member._engine.inputs.now == 0
+        is_new = member._built is None or member._built.inputs.now == 0
         if is_plain and is_new and isinstance(net.radius, Adaptive) and not net.runs_in_python:
             return net
     return RiverMember(member)

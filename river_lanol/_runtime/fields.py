@@ -57,8 +57,8 @@ class Table(Field):
     def __get__(self, tables: Tables, owner: type) -> Any:
         if tables is None:
             return self
-        shape, start = tables.layout(self.is_scratch).places[self.name]
-        arena, padding = tables.arenas[self.is_scratch]
+        arena, padding, place_of = tables.arenas[self.is_scratch]
+        shape, start = place_of(self.name)
         return np.ndarray(shape, self.dtype, arena, padding + start)
 
     def shape(self, tables: Tables) -> tuple[int, ...]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from river_lanol._runtime.tables import Tables
 
 ALIGNMENT = 64
+PlaceOf = Callable[[str], tuple[tuple[int, ...], int]]  # gives a table's shape and first byte
 
 
 def aligned(n_bytes: int) -> int:
@@ -20,7 +22,7 @@ def aligned(n_bytes: int) -> int:
 
 
 class Layout(NamedTuple):
-    places: dict[str, tuple[tuple[int, ...], int]]  # each table's shape and first byte
+    place_of: PlaceOf  # a function, so that River's memory report leaves it out
     n_bytes: int  # without padding
     end: int
     header_at: NDArray[np.int64]  # the header's words that describe these tables
@@ -40,4 +42,4 @@ def lay_out(kind: type[Tables], sizes: tuple[int, ...], is_scratch: bool) -> Lay
             taken = math.prod(shape) * field.dtype.itemsize
             n_bytes, end = n_bytes + taken, end + aligned(taken)
     at, words, is_pointer = np.array(header, np.int64).reshape(-1, 3).T
-    return Layout(places, n_bytes, end, at, words, is_pointer == 1)
+    return Layout(lambda name: places[name], n_bytes, end, at, words, is_pointer == 1)

@@ -22,10 +22,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from river_lanol._runtime.fields import Field, Link, Scalar, Table
-from river_lanol._runtime.layout import ALIGNMENT, Layout, aligned, lay_out
+from river_lanol._runtime.layout import ALIGNMENT, PlaceOf, aligned, lay_out
 
 _HUGE_PAGE = 2**21
-_LEAST_MAPPED = 2**13  # bytes
+_LEAST_MAPPED = 2**15  # bytes
 
 
 def _address_of(buffer: Any) -> int:
@@ -58,7 +58,7 @@ class Tables:
     n_words: ClassVar[int]
     words: dict[str, Any]
     address: int
-    arenas: dict[bool, tuple[Any, int]]  # each with the padding that aligns it
+    arenas: dict[bool, tuple[Any, int, PlaceOf]]  # each with the padding that aligns it
     linked: dict[str, Tables]
 
     def __init_subclass__(cls) -> None:
@@ -109,7 +109,7 @@ class Tables:
     def _allocate(self, kinds: tuple[bool, ...] = (False, True)) -> None:
         header = np.frombuffer(self.words["q"], np.int64)
         for is_scratch in kinds:
-            layout = self.layout(is_scratch)
+            layout = lay_out(type(self), self.size_values, is_scratch)  # type: ignore[arg-type]
             n_bytes = layout.end + ALIGNMENT
             arena: Any = (
                 bytearray(n_bytes)
@@ -118,11 +118,8 @@ class Tables:
                 else mmap.mmap(-1, n_bytes, access=mmap.ACCESS_COPY)
             )
             base = aligned(start := _address_of(arena))
-            self.arenas[is_scratch] = arena, base - start
+            self.arenas[is_scratch] = arena, base - start, layout.place_of
             header[layout.header_at] = layout.header_words + base * layout.is_pointer
-
-    def layout(self, is_scratch: bool) -> Layout:
-        return lay_out(type(self), self.size_values, is_scratch)  # type: ignore[arg-type]
 
     def nbytes(self, sizes: Mapping[str, int]) -> int:
         """Return the bytes that these tables would take when full, with some sizes changed."""
@@ -218,7 +215,7 @@ class Tables:
     def _expect_writes(self, name: str, n_bytes: int) -> None:
         """Ask for huge pages under the start of a table, which is about to be written in full."""
         if n_bytes > _HUGE_PAGE and (advice := getattr(mmap, "MADV_HUGEPAGE", None)):
-            start = self.layout(False).places[name][1]
+            start = self.arenas[False][2](name)[1]
             with contextlib.suppress(OSError):  # the kernel has none
                 self.arenas[False][0].madvise(advice, start - start % mmap.PAGESIZE, n_bytes)
 

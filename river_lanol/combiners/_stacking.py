@@ -36,6 +36,7 @@ _LONG_RUN, _OF_LATE = range(2)
 _LONG_MEMORY, _SHORT_MEMORY = 1000.0, 60.0  # ratings
 _RATE_EVERY = 4  # rows
 _MERIT_POWER = 3.0
+_NEGLIGIBLE = 1e-3  # a probability
 _LARGEST_LOSS = 400.0
 _FAILURE = 6.0  # times the loss of a constant and of the best advice together
 
@@ -213,11 +214,12 @@ def learn(s: Stack, n_outputs: int, target: float, w: float, peak: float) -> Non
         for output in range(n_outputs):
             rest -= s.errors[output, end + BOLD] if output != label else 0.0
         for chunk in range(s.chunks):
-            value = four(s.values, (label, 4 * chunk))
-            for output in range(n_outputs):
-                share = -s.errors[output, end + BOLD] / rest if output != label else 0.0
-                value -= four(s.values, (output, 4 * chunk)) * share
-            s.inputs[chunk] = value * s.awake[chunk] * (rest > 1e-11)
+            s.inputs[chunk] = four(s.values, (label, 4 * chunk)) * s.awake[chunk]
+        for output in range(n_outputs):
+            share = -s.errors[output, end + BOLD] / rest
+            if output != label and share > _NEGLIGIBLE:
+                for chunk in range(s.chunks):
+                    s.inputs[chunk] -= four(s.values, (output, 4 * chunk)) * s.awake[chunk] * share
         noise = 1.0 / (rest * max(1.0 - rest, 0.05))
         error = rest * noise
     else:
@@ -228,8 +230,10 @@ def learn(s: Stack, n_outputs: int, target: float, w: float, peak: float) -> Non
             s.inputs[chunk] = (four(s.values, (0, 4 * chunk)) - origin) * s.awake[chunk]
         error, noise = target - s.values[0, end + BOLD], s.noise + least_noise(peak)
         s.noise = followed_noise(s.noise, error, 1.0, s.n_rounds / 2.0 - 1.0)
-    step = least_squares.observe(s.covariance, 0, s.inputs, end, noise / w, s.gain)
-    least_squares.correct(s.departures, 0, 0, s.gain, end, step * error)
+    step = 0.0
+    if noise < 1.0 / _NEGLIGIBLE or error > 2.0 or not s.is_classifier:  # else it was sure, and right
+        step = least_squares.observe(s.covariance, 0, s.inputs, end, noise / w, s.gain)
+        least_squares.correct(s.departures, 0, 0, s.gain, end, step * error)
     least_squares.loosen(s.covariance, 0, end, s.drift * min(w, 4.0), s.prior_variance)
     if s.n_rounds % _RATE_EVERY == 0:
         _rate_pieces(s, n_outputs, target)

@@ -42,6 +42,7 @@ class Counts(MemberState):
     n_cells = integer(at_most="cells")  # 0 until there is something to count
     memory_rows = real()
     masses = table(np.float32, "outputs")
+    log_masses = table(np.float32, "outputs")
     log_volumes = table(np.float32, "outputs")
     is_numeric = table(np.float32, "eights", 8)
     gaussians = table(np.float32, "outputs", 3, "eights", 8)
@@ -79,7 +80,7 @@ def _weigh_counts(s: Counts) -> None:
     for output in range(inputs.n_outputs):
         s.evidence[_COUNTS, output] = 0.0
         all_rows += s.counted[output]
-    for output in range(inputs.n_outputs if s.n_cells else 0):
+    for output in range(inputs.n_outputs if s.n_cells and n else 0):
         # Each count leans on the class's share of all rows, so a rare word says little.
         share, product, logs = (s.counted[output] + 1e-3) / all_rows, 1.0, 0.0
         for i in range(n):
@@ -109,9 +110,8 @@ def _advise(s: Counts) -> None:
                 if s.age
                 else 0.0
             )
-            prior = math.log(s.masses[output] + 0.5)
             s.board.advice[output, s.first + model] = (
-                prior + s.tempers[model, 0] * s.evidence[model, output]
+                s.log_masses[output] + s.tempers[model, 0] * s.evidence[model, output]
             )
 
 
@@ -138,8 +138,8 @@ def _temper(s: Counts, model: int) -> None:
 @kernel
 def _learn(s: Counts) -> None:
     board, inputs, label, w = s.board, s.inputs, int(s.board.target), s.board.w
-    for model in range(0 if steps.is_shuffling(board) else 2):
-        _temper(s, model)
+    if not steps.is_shuffling(board):
+        _temper(s, s.age & 1 if s.n_present else _GAUSSIAN)
     if not board.is_history and s.age & 63 == 0:
         for output in range(inputs.n_outputs):
             s.masses[output] *= 1.0 - 64.0 / s.memory_rows
@@ -156,7 +156,7 @@ def _learn(s: Counts) -> None:
         leaning = (variance * mass + _LEAN) / (mass + _LEAN) + _LEAST_VARIANCE
         s.gaussians[label, _PRECISION, eight] = is_numeric / leaning
         volume += total(log(leaning) * is_numeric)
-    s.log_volumes[label] = volume
+    s.log_volumes[label], s.log_masses[label] = volume, math.log1p(2.0 * mass)
     s.n_cells = s.cells if s.n_present else s.n_cells
     s.counted[label] += w
     for i in range(s.n_present):
@@ -194,7 +194,7 @@ def _mark_numeric(s: Counts) -> None:
 @kernel
 def _begin(s: Counts) -> None:
     for output in range(s.outputs):
-        s.masses[output] = s.log_volumes[output] = s.counted[output] = 0.0
+        s.masses[output] = s.log_masses[output] = s.log_volumes[output] = s.counted[output] = 0.0
         for eight in range(len(s.is_numeric)):
             for moment in range(3):
                 s.gaussians[output, moment, eight] = 0.0

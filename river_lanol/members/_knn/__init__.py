@@ -10,6 +10,7 @@ from river_lanol._runtime.saving import public
 from river_lanol.members._knn import metric, vote
 
 _EFFORT = 512.0
+_SETTLED_AGE = 2000  # rows, after which the metric learns from every other one
 _open = opener(vote.Vote)
 
 
@@ -20,7 +21,8 @@ def run_neighbours(address: int, step: int, unused: int) -> None:
     if step == steps.ADVISE:
         vote.advise(s)
     elif step == (steps.JUDGE if board.is_history else steps.LEARN):
-        vote.learn_metric(s)
+        if s.age & 1 or s.age < _SETTLED_AGE or board.is_late or board.is_history:
+            vote.learn_metric(s)
     elif step == steps.REVIEW:
         if board.shock and not board.is_history:
             metric.doubt_metric(s, board.shock)

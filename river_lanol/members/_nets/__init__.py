@@ -86,7 +86,7 @@ class Nets(Member):
         (combiner := self.combiner or FixedShare())._path_scalars(task.is_classifier)
         return Nets(
             self.n_nets,
-            self.net or HierarchicalNet(Adaptive(split_after=12), depth=8),
+            self.net or HierarchicalNet(Adaptive(max_children=8, split_after=12), depth=8),
             self.expert or usual(lean=1.0, horizons=(np.inf,)),
             combiner,
         )

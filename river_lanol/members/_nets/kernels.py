@@ -17,6 +17,8 @@ from river_lanol._runtime.tables import Elastic
 from river_lanol.members._nets.planting import Planting, tend_nets
 
 _LEVEL_DECAY = 0.9
+_LEAST_DEPTH = 3
+_USEFUL = 1.05  # a level's prior, over its first
 
 
 class Grove(Planting):
@@ -71,6 +73,19 @@ def _open_terms(s: Grove, net: int) -> None:
             s.ball_terms[ball, output, WEIGHT] = s.ball_terms[ball, output, CERTAINTY] = 0.0
 
 
+@kernel
+def _set_depths(s: Grove) -> None:
+    """Let each net go one level past the deepest that still corrects the last base."""
+    for net in range(s.nets):
+        depth, first_prior = _LEAST_DEPTH, s.top_priors[0, 3]
+        for level in range(s.net_depth[net]):
+            if s.level_priors[net, level, 3] > _USEFUL * first_prior:
+                depth = max(depth, level + 2)
+            first_prior *= _LEVEL_DECAY
+        if s.net_depth[net] and s.roots[net] >= 0:
+            s.net_depth[net] = min(depth, s.full_depth[net])
+
+
 @stage
 def run_grove(address: int, step: int, unused: int) -> None:
     s = _open(address)
@@ -82,6 +97,7 @@ def run_grove(address: int, step: int, unused: int) -> None:
             return
     elif step == steps.REVIEW and s.board.is_rated:
         tend_nets(s)
+        _set_depths(s)
     take_step(open_paths(address), step)
     if step == steps.ADVISE:
         _add_terms(s)

@@ -33,7 +33,7 @@ class Planting(Paths):
 @kernel
 def _plant(s: Planting, net: int) -> None:
     """Start the net anew, on features drawn by importance. Its old balls wait to be recycled."""
-    s.roots[net], s.net_depth[net] = -1, s.full_depth[net]
+    s.roots[net], s.net_depth[net] = -1, 1
     width = s.net_width[net]
     for column in range(1, s.inputs.n_columns):
         s.odds[column] = (
