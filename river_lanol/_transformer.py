@@ -214,7 +214,7 @@ class HierarchicalNet(ExplainedNet, OneNet, base.Transformer):
 
     def _paths(self, batch: Batch) -> Iterator[list[Any]]:
         engine = self._engine
-        s, engine.primed = engine.state_of(engine.seats[0]), None
+        s = engine.state_of(engine.seats[0])
         ids, path, length = s.ball_id, s.path[0], s.path_length
         for start in range(0, batch.n_rows, _ROWS_AT_ONCE):
             rows = _laid_out(batch, range(batch.n_rows)[start : start + _ROWS_AT_ONCE])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from river_lanol._ensemble.board import FIRST_ADVICE, NO_BASE, Board, MemberState
-from river_lanol._ensemble.driver import Driver
+from river_lanol._ensemble.driver import Driver, run_driver
 from river_lanol._ensemble.ledger import Ledger
 from river_lanol._ensemble.member import Member, Task
 from river_lanol._ensemble.waiting import Waiting
@@ -144,6 +144,7 @@ def wire(parts: Mapping[str, Any], seats: list[Seat]) -> int:
             owners[seat.first] = state.address
         if seat.member.uses_errors:
             driver.errors_end = seat.first + len(seat.advice)
+    driver.code, driver.advised_key = run_driver(), 0
     return int(driver.address)
 
 

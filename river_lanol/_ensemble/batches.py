@@ -54,7 +54,7 @@ def predict_batch(
             Batch(X, engine.vocabulary, engine.habits()),
             engine.inputs.n_outputs + len(levels),
         )
-        answers, engine.primed = np.zeros((batch.n_rows, width)), None
+        answers = np.zeros((batch.n_rows, width))
         if engine.guests:
             for row, x in enumerate(batch.dicts()):
                 answers[row] = _ask_dict(engine, x, levels, ASK if notes else PREDICT)
@@ -183,7 +183,6 @@ class Lesson:
             rows.targets[:n] = [engine.classes.get(self.targets[i], 0) for i in indices.tolist()]
         else:
             rows.targets[:n] = self.targets[indices]
-        engine.primed = None
         engine.run(engine.address, rows.address, n, 0)
         if self.answers.size and allowed & PREDICT:
             asks, width = (

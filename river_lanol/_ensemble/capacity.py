@@ -68,6 +68,9 @@ class Capacity:
     def refitted(self) -> None:
         """Called when tables have been resized, or slots have changed hands."""
 
+    def admitted(self, names: Iterable[Hashable]) -> None:
+        """Called when features or a class have been admitted."""
+
     def habits(self) -> Habits:
         s = self.inputs
         return Habits(s.held_zero, s.was_absent | (s.last_seen < s.now))
@@ -132,23 +135,25 @@ class Capacity:
                 roles |= {k: role for k, role in parts.items() if k not in self.vocabulary.slots}
         return roles
 
-    def _make_room(self, names: Iterable[Hashable], present: set[int], n_labels: int) -> None:
+    def _make_room(self, names: Iterable[Hashable], present: Iterable[int], n_labels: int) -> None:
         sizes = list(map(name_bytes, names))
         n_bytes = self.vocabulary.name_bytes + sum(sizes)
         needed = 1 + max(len(self.vocabulary.slots) + len(sizes), n_bytes // _BYTES_PER_NAME)
         if needed > self.most_slots and not self.inputs.is_euclidean:
-            self._evict(needed - self.most_slots + self.most_slots // 8, present)
+            self._evict(needed - self.most_slots + self.most_slots // 8, set(present))
         slots, outputs = before = self.inputs.slots, self.inputs.outputs
         while slots < min(needed, self.most_slots):
             slots = min(2 * slots, self.most_slots)
         if len(self.classes) + n_labels > outputs:
             is_cheap = outputs < min(_FEW_CLASSES, self.most_classes // 8)
             outputs = min(outputs + (outputs if is_cheap else 1 + outputs // 4), self.most_classes)
-        if (slots, outputs) != before:
+        if (slots, outputs) != before or not self.is_fitted:
             self.refit(slots, outputs)
 
     @uninterrupted()  # half done, it would leave names and tables that disagree
-    def admit(self, unknown: Mapping[Hashable, bool], present: set[int], labels: list[Any]) -> None:
+    def admit(
+        self, unknown: Mapping[Hashable, bool], present: Iterable[int], labels: list[Any]
+    ) -> None:
         """Give slots to a row's new features and outputs to its new label."""
         self.check_room(len(unknown), labels)
         roles, s = self._with_calendars(unknown), self.inputs
@@ -174,6 +179,7 @@ class Capacity:
                 s.n_columns += 1
         for clock in (name for name, role in roles.items() if role == HALF_HOUR):
             self._chain_calendar(clock)
+        self.admitted(roles)
 
     def _chain_calendar(self, clock: Any) -> None:
         slots = self.vocabulary.slots

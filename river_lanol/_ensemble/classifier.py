@@ -42,11 +42,7 @@ class Classifier(Compiled, base.Classifier):
         """Return the likeliest class, or None before any has been met."""
         engine = self._built or self._engine
         with engine.lock:
-            answers, labels = engine.predict(x), engine.labels
-            if len(labels) == 2:
-                return labels[answers[1] > answers[0]]
-            answers = answers[: len(labels)].tolist()
-            return labels[answers.index(max(answers))] if labels else None
+            return engine.likeliest(x)
 
     def predict_proba_many(self, X: Any) -> Any:
         """Give the probabilities for each row of a frame, on all cores."""

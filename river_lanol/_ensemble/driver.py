@@ -28,7 +28,7 @@ from river_lanol._math.errors import measure_errors
 from river_lanol._math.outliers import tamed
 from river_lanol._math.scalars import uniform
 from river_lanol._runtime.access import four, opener, set_four
-from river_lanol._runtime.compiling import call_stage, entry, kernel
+from river_lanol._runtime.compiling import call_stage, kernel, stage
 from river_lanol._runtime.fields import integer, link, real, scratch, scratch_integer, size
 from river_lanol._runtime.tables import Tables
 
@@ -64,6 +64,8 @@ class Driver(Tables):
     started_at = integer()
     asked_share = real()
     errors_end = scratch_integer()  # the members before this column learn from `errors`
+    code = scratch_integer()  # its own
+    advised_key = scratch_integer()  # 1 more than that of the row whose advice is on the board
     codes = scratch(np.int64, "stages")
     states = scratch(np.int64, "stages")
 
@@ -371,22 +373,24 @@ def _take_label(d: Driver, y: float, w: float, is_advised: bool) -> None:
             place = -1
 
 
-@entry
-def run(address: int, rows_address: int, n_rows: int, mode: int) -> None:
+@stage
+def run_driver(address: int, rows_address: int, mode: int) -> None:
     """Take each row as `mode` says, or as its own mode does if that is 0."""
     d, rows = open_driver(address), open_rows(rows_address)
-    for row in range(n_rows):
+    for row in range(rows.n_rows):
         _take_row(d, rows_address, row, mode if mode else rows.modes[row])
 
 
 @kernel
 def _take_row(d: Driver, rows_address: int, row: int, mode: int) -> None:
-    board, ledger, rows = d.board, d.ledger, open_rows(rows_address)
-    if mode & (modes.PREDICT | modes.LEARN) and not mode & modes.PRIMED:
+    board, ledger, rows, is_advised = d.board, d.ledger, open_rows(rows_address), False
+    if mode & (modes.PREDICT | modes.OPEN | modes.LEARN):
+        identify_row(ledger, rows, row)
+        is_advised = d.advised_key == ledger.key + 1 and not mode & modes.PREDICT
+        d.advised_key = 0
+    if mode & (modes.PREDICT | modes.LEARN) and not is_advised:
         read_row(d.inputs, rows, row)
         read_columns(d.inputs)
-    if d.keeps_notes and mode & (modes.OPEN | modes.LEARN) and not mode & modes.PRIMED:
-        identify_row(ledger, rows, row)
     if d.keeps_notes and mode & modes.OPEN:
         rows.places[row], rows.serials[row] = open_note(ledger), ledger.n_opened
     if mode & modes.PREDICT:
@@ -401,6 +405,6 @@ def _take_row(d: Driver, rows_address: int, row: int, mode: int) -> None:
         board.row = row if mode & modes.QUANTILES else -1
         call_stage(d.codes[d.stages - 1], d.states[d.stages - 1], steps.REPORT, rows_address)
     if mode & modes.LEARN and rows.weights[row] > 0.0:
-        _take_label(
-            d, rows.targets[row], rows.weights[row], mode & (modes.PREDICT | modes.PRIMED) > 0
-        )
+        _take_label(d, rows.targets[row], rows.weights[row], is_advised or mode & modes.PREDICT > 0)
+    elif mode & modes.NOTE:
+        d.advised_key = ledger.key + 1

@@ -3,27 +3,29 @@
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
-from river_lanol._ensemble import assembly, driver
+from river_lanol._ensemble import assembly
 from river_lanol._ensemble.assembly import Recipe
 from river_lanol._ensemble.capacity import Capacity
+from river_lanol._ensemble.entries import run_dict, run_rows
 from river_lanol._ensemble.member import Guest
 from river_lanol._inputs.reader import RowReader
-from river_lanol._inputs.rows import ASK, ISSUED, LEARN, PREDICT, PRIMED, QUANTILES
+from river_lanol._inputs.rows import ASK, ISSUED, LEARN, PREDICT, QUANTILES
 from river_lanol._inputs.spellings import Spellings, note_spellings
+from river_lanol._inputs.vocabulary import Unknown
 from river_lanol._runtime import checks
 from river_lanol._runtime.compiling import Direct
 from river_lanol._runtime.locks import new_lock
 
 Issued = tuple[float, float, float]  # an interval's ends, and how often each should be passed
 _LEVELS_AT_ONCE = 15
-_LEARN_PRIMED = LEARN | PRIMED
 
 
 class Engine(Capacity):
     """Runs the driver on dicts. Callers hold `lock` around `predict` and its answers."""
 
-    # (driver, rows, n_rows, mode). On the class, out of River's memory report.
-    run: Any = Direct(driver.run)
+    # On the class, out of River's memory report.
+    run: Any = Direct(run_rows)
+    take: Any = Direct(run_dict)
 
     def __init__(
         self, recipe: Recipe, nominal: Iterable[Hashable], parts: dict[str, Any] | None = None
@@ -31,7 +33,6 @@ class Engine(Capacity):
         super().__init__(recipe, nominal, parts)
         self.lock, self._address = new_lock(), 0
         self.has_limits = recipe.is_binary or recipe.target_range is not None
-        self.primed: dict[Any, Any] | None = None  # the row whose advice is on the board
         self.guests: dict[str, Guest] = {
             seat.name: seat.member.new_guest(self, f"member {seat.name}")
             for seat in self.seats
@@ -45,14 +46,23 @@ class Engine(Capacity):
     def address(self) -> int:
         """The driver's. The first use compiles the members."""
         if not self._address:
-            self._address = assembly.wire(self.parts, self.seats)
+            self._address = self.reader.reading.driver = assembly.wire(self.parts, self.seats)
         return self._address
 
     def refitted(self) -> None:
-        self.primed = None
-        self._address = 0
         n_answers = max(self.inputs.outputs, 1 + _LEVELS_AT_ONCE)
-        self.reader = RowReader(self.vocabulary, self.inputs.slots, n_answers)
+        self._address, self.reader = 0, RowReader(self.vocabulary, self.inputs.slots, n_answers)
+        self.reading = self.reader.reading.address
+        self._learns_at_once = LEARN if self.is_fitted and not self.guests else 0
+
+    def admitted(self, names: Iterable[Hashable]) -> None:
+        self.reader.meet(names)
+        self.parts["driver"].advised_key = 0
+
+    def read(self, x: Any) -> Unknown:
+        """Put `x` in the reader, and return its features that have no slot."""
+        self.take(self.reading, id(x), 0, 0.0, 0.0)
+        return self.reader.finish(x)
 
     def check_target(self, y: Any) -> None:
         """Refuse a well-formed target that these experts cannot take."""
@@ -69,13 +79,18 @@ class Engine(Capacity):
 
     def predict(self, x: Any, mode: int = ASK) -> Any:
         """Return a view of the answers. Only `ASK` notes the advice."""
-        self.primed = None
-        reader = self.reader
-        is_known = reader.shortcut(x, reader.values) or not reader.read(x)
-        self.run(self._address or self.address, reader.address, 1, mode)
-        if is_known and mode == ASK and type(x) is dict:
-            self.primed = x.copy()
-        return reader.answers
+        if self.take(self.reading, id(x), mode, 0.0, 0.0) < 0:
+            self.reader.finish(x)
+            self.run(self._address or self.address, self.reader.address, 1, mode)
+        return self.reader.answers
+
+    def likeliest(self, x: Any) -> Any:
+        """Predict a class, or None before any has been met."""
+        best = -1 if self.guests else self.take(self.reading, id(x), ASK, 0.0, 0.0)
+        if best < 0:
+            answers = self.predict(x)[: len(self.labels)].tolist()
+            best = answers.index(max(answers)) if answers else 0
+        return self.labels[best] if self.labels else None
 
     def quantiles(self, levels: Sequence[float]) -> list[float]:
         """Return quantiles of the target, for the row that was just predicted."""
@@ -94,46 +109,34 @@ class Engine(Capacity):
         if self.has_limits:
             self.check_target(y)
         with self.lock:
-            if not self.is_fitted and w:
-                self.refit(self.inputs.slots, self.inputs.outputs)
-            reader, unknown, primed, mode = self.reader, None, self.primed, _LEARN_PRIMED
-            self.primed = None
-            try:
-                is_primed = primed is not None and primed == x
-            except (TypeError, ValueError):  # a value with no plain equality
-                is_primed = False
-            if not is_primed:
-                mode = LEARN
-                if not reader.shortcut(x, reader.values):
-                    unknown = reader.read(x)
-            if w == 0.0:
-                return
-            target = self.classes.get(y) if self.is_classifier else y
-            if unknown or target is None:
-                self.admit(unknown or {}, reader.present_slots(), [y] if target is None else [])
-                if reader is self.reader:
-                    reader.resolve(unknown or {})
-                else:
-                    self.reader.read(x)
-                reader, mode = self.reader, LEARN
-                target = self.classes[y] if self.is_classifier else y
-            reader.targets[0] = target
-            reader.weights[0] = w
-            if issued:
-                reader.issued[0], reader.issued[1], reader.issued[2] = issued
-                mode |= ISSUED
-            if self.guests:
-                self.learn_with_guests(x, y, w, mode)
-            else:
-                self.run(self._address or self.address, reader.address, 1, mode)
+            target = self.classes.get(y, -1) if self.is_classifier else y
+            is_new = self.is_classifier and target < 0
+            mode = 0 if is_new or issued else self._learns_at_once
+            if self.take(self.reading, id(x), mode, target, w) < 0:
+                unknown = self.reader.finish(x)
+                if w:
+                    self._make_ready(x, unknown, [y] if is_new else [])
+                    self._learn_read_row(x, y, w, issued)
 
-    def learn_with_guests(self, x: Any, y: Any, w: float, mode: int) -> None:
-        if not mode & PRIMED:
+    def _make_ready(self, x: Any, unknown: Unknown, labels: list[Any]) -> None:
+        if unknown or labels or not self.is_fitted:
+            self.admit(unknown, self.reader.present_slots(), labels)
+            self.read(x)
+
+    def _learn_read_row(self, x: Any, y: Any, w: float, issued: Issued | None) -> None:
+        reader = self.reader
+        reader.targets[0], reader.weights[0] = self.classes[y] if self.is_classifier else y, w
+        if issued:
+            reader.issued[0], reader.issued[1], reader.issued[2] = issued
+        if self.guests:
             self.ask_guests(x)
-        self.run(self.address, self.reader.address, 1, mode)
-        for guest in self.guests.values():
-            guest.teach(x, y, w)
-        note_spellings(self.spellings, self.vocabulary, x, self.recipe.task.budget)
+        self.run(
+            self._address or self.address, reader.address, 1, LEARN | ISSUED if issued else LEARN
+        )
+        if self.guests:
+            for guest in self.guests.values():
+                guest.teach(x, y, w)
+            note_spellings(self.spellings, self.vocabulary, x, self.recipe.task.budget)
 
     def ask_guests(self, x: Any) -> None:
         """Have River models advise on `x`, which the reader holds."""
@@ -155,11 +158,10 @@ class HostingEngine(Engine):
     """An engine with River models among its members or experts."""
 
     def predict(self, x: Any, mode: int = ASK) -> Any:
-        self.primed = None
-        if not self.reader.shortcut(x, self.reader.values):
-            self.reader.read(x)
+        self.read(x)
         self.ask_guests(x)
-        return super().predict(x, mode)
+        self.run(self.address, self.reader.address, 1, mode)
+        return self.reader.answers
 
     def learn(self, x: Any, y: Any, w: float, issued: Issued | None = None) -> None:
         self.check_weight(w)

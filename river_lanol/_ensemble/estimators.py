@@ -59,9 +59,7 @@ class Compiled(Mutable):
             return
         if "tables" in learned:
             learned = self._from_format_1(upgrade.checked(learned))
-        self._built = records.load(
-            self._recipe(learned["budget"], learned), self._nominal, learned
-        )
+        self._built = records.load(self._recipe(learned["budget"], learned), self._nominal, learned)
 
     def _from_format_1(self, old: Mapping[str, Any]) -> dict[str, Any]:
         raise NotImplementedError

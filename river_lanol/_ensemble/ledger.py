@@ -17,6 +17,8 @@ from river_lanol._runtime.lanes import scramble
 from river_lanol._runtime.tables import Elastic, Tables
 
 TIME, N_OUTPUTS, CENTRE, SPREAD = range(4)  # the lanes of `frames`
+_STEPS = 2.0**16  # of a sketch, in 1
+_LARGEST_SKETCHED = 1e7  # a category or a date is hashed
 _CANDIDATES = 4  # notes compared for each one dropped
 
 
@@ -55,6 +57,7 @@ class Ledger(Tables):
     tails = scratch(np.int32, "buckets")
     later = scratch(np.int32, "notes", used="n_notes")
     key = scratch_integer()  # of the current row
+    sums = scratch(np.float64, 1, 8)
     sketch = scratch(np.float32, 1, 8)
 
     @property
@@ -88,14 +91,16 @@ class Ledger(Tables):
 @kernel
 def identify_row(s: Ledger, rows: Rows, row: int) -> None:
     """Set `key` and `sketch`. They are the same before and after the row's features have slots."""
-    key, s.sketch[0] = 0, 0.0
+    key, s.sums[0] = 0, 0.0
     for i in range(rows.starts[row], rows.starts[row + 1]):
         slot, value = rows.slots[i], rows.values[i]
         if value == value:
             name = int(s.inputs.name_code[slot]) if slot >= 0 else -1 - slot
             key += scramble(name, value + 0.0)
-            s.sketch[0, name & 7] += value if abs(value) < 1e10 else value % 1024.0 / 256.0
-    s.key = key
+            # Whole steps add up exactly, in any order.
+            steps = value * _STEPS if abs(value) < _LARGEST_SKETCHED else scramble(0, value) >> 22
+            s.sums[0, name & 7] += np.rint(steps)
+    s.key, s.sketch[0] = key, s.sums[0] * (1.0 / _STEPS)
 
 
 @kernel

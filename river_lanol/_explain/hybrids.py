@@ -77,8 +77,8 @@ class Prober:
         return dict(zip(slots, map(float, values)))
 
     def pair(self, own: Numbers, other: Numbers) -> Pair:
-        names, ranks = self.names, self.engine.vocabulary.ranks
-        slots = sorted(own | other, key=lambda slot: ranks[names[slot]])
+        names = self.names
+        slots = sorted(own | other)
         mine, theirs = ([row.get(slot, math.nan) for slot in slots] for row in (own, other))
         places: dict[Hashable, int] = {}
         feature_of = [
@@ -92,7 +92,7 @@ class Prober:
         engine, width = self.engine, len(pair.slots)
         if width > self.rows.n_entries:
             self._allocate(width)
-        rows, engine.primed = self.rows, None
+        rows = self.rows
         height = 1 if engine.guests else min(_HEIGHT, rows.n_entries // max(width, 1))
         dicts = self._dicts(pair) if engine.guests else None
         own, other, slots, feature_of = map(

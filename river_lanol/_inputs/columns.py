@@ -23,6 +23,7 @@ from river_lanol._runtime.fields import (
     size,
     table,
 )
+from river_lanol._runtime.lanes import lowest_bit
 
 _FARTHEST_TREND = 3.5  # standard deviations: as far ahead as the dates learned go back
 CATEGORY_STEP = 4.0  # between standardised categories: past every limit on a distance
@@ -66,6 +67,8 @@ class Inputs(Relevance):
     n_values = scratch_integer()
     row_slots = scratch(np.int32, "slots")
     row_values = scratch(np.float64, "slots")
+    by_slot = scratch(np.float64, "slots", used="n_slots")
+    marks = scratch(np.int64, "mark_words")
     stray = scratch_real()  # the squared length of the others
     raw = scratch(np.float64, "columns")
     z = scratch(np.float32, "eights", 8)
@@ -85,6 +88,10 @@ class Inputs(Relevance):
         return int(self.slots) if self.slots > self.columns >= 32 else 0
 
     @property
+    def mark_words(self) -> int:
+        return int(self.slots) // 64 + 1
+
+    @property
     def changes(self) -> int:
         return int(self.columns) + 2
 
@@ -95,15 +102,15 @@ class Inputs(Relevance):
 
 
 @kernel
-def _append(s: Inputs, slot: int, value: float) -> None:
-    at = min(s.n_values, s.slots - 1)
-    s.row_slots[at], s.row_values[at], s.n_values = slot, value, at + 1
+def _mark(s: Inputs, slot: int, value: float) -> None:
+    s.by_slot[slot] = value
+    s.marks[slot >> 6] |= 1 << (slot & 63)
 
 
 @kernel
 def read_row(s: Inputs, rows: Rows, row: int) -> None:
     """Make one of `rows` the current row. `read_columns` comes next."""
-    s.n_values, s.stray = 0, 0.0
+    n, s.stray = 0, 0.0
     for i in range(rows.starts[row], rows.starts[row + 1]):
         slot, value = rows.slots[i], rows.values[i]
         if value != value:
@@ -111,13 +118,21 @@ def read_row(s: Inputs, rows: Rows, row: int) -> None:
         if slot < 0:
             s.stray += value * value if s.is_euclidean else 0.0
         elif s.role[slot] < HALF_HOUR:
-            _append(s, slot, value)
+            _mark(s, slot, value)
         else:
             for role in range(HALF_HOUR, N_ROLES):
                 if s.role[slot] == role:
                     if not (s.is_timeless and tells_the_date(role)):
-                        _append(s, slot, calendar_value(role, value))
+                        _mark(s, slot, calendar_value(role, value))
                     slot = s.next_part[slot]
+    # By slot, so that the order of a dict's keys or a frame's columns changes no sum.
+    for word in range((s.n_slots + 63) >> 6):
+        marks, s.marks[word] = s.marks[word], 0
+        while marks:
+            slot = (word << 6) + lowest_bit(marks)
+            s.row_slots[n], s.row_values[n] = slot, s.by_slot[slot]
+            marks, n = marks ^ 1 << (slot & 63), n + 1
+    s.n_values = n
 
 
 @kernel

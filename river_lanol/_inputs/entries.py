@@ -14,7 +14,6 @@ from river.utils import dataframe
 from river_lanol._inputs import frames, zeros
 from river_lanol._inputs.frames import Floats
 from river_lanol._inputs.series import Column, read_series
-from river_lanol._inputs.values import name_rank
 from river_lanol._inputs.vocabulary import Vocabulary
 from river_lanol._runtime.checks import is_missing
 
@@ -33,7 +32,7 @@ def _feature_name(column: Any, vocabulary: Vocabulary) -> Any:
 class Entries:
     """Row r has the entries from `starts[r]` up to `starts[r + 1]` of `features` and `values`.
 
-    A feature is an index into `names`, which are in the order of `name_rank`.
+    A feature is an index into `names`.
     """
 
     def __init__(
@@ -119,17 +118,12 @@ class Entries:
         return numeric, matrix, columns
 
     def _compress(self, dense: list[Hashable], matrix: Floats) -> None:
-        ranks = self._vocabulary.ranks
-        self.names = sorted(
-            [*dense, *self._stored],
-            key=lambda name: name_rank(name, True) if name in self.categories else ranks[name],
-        )
+        self.names = [*dense, *self._stored]
         self.index = {name: i for i, name in enumerate(self.names)}
-        features = np.array([self.index[name] for name in dense], np.int64)
+        features = np.arange(len(dense))
         if self.sparse or self._stored:
             self._gather(features, matrix)
             return
-        matrix = matrix.take(features.argsort(), axis=1)
         if (is_present := matrix == matrix).all():
             self.starts: Indices = np.arange(self.n_rows + 1) * len(dense)
             self.features: Indices = np.arange(len(dense))[None].repeat(self.n_rows, 0).ravel()

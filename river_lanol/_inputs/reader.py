@@ -1,90 +1,171 @@
-"""One dict into the kernel's buffer, by a shortcut when its keys have been seen before."""
+"""One dict into the kernels' buffer.
 
-import array
-import itertools
-import operator
-import struct
+Python's own loop over a dict would take a third of a row's time. So a kernel takes the entries
+that need no thought: a plain number or a recent category, under a known name. It lists the other
+names for `Vocabulary.encode`, which alone decides what is odd, new or refused.
+"""
+
+import datetime
+import math
+from collections.abc import Hashable, Iterable
 from typing import Any
 
+import numpy as np
+
 from river_lanol._inputs.rows import Rows
-from river_lanol._inputs.shortcut import Shortcut, make_shortcut
+from river_lanol._inputs.values import NOMINAL_CODES, WORD_CODES, Clock, instant_and_clock
 from river_lanol._inputs.vocabulary import Unknown, Vocabulary
+from river_lanol._runtime import objects
+from river_lanol._runtime.access import opener
 from river_lanol._runtime.chunks import uninterrupted
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.fields import link, scratch, scratch_integer, size
+from river_lanol._runtime.tables import Tables
 
-_SIGHTINGS = 3  # before a layout gets a shortcut: a row with a late label comes twice by itself
+_NUMBER, _SPARSE, _WORD, _NOMINAL = range(4)
+_DICT, _NONE, _TEXT, _WHOLE = range(4)  # places in `types`, where the numbers come last
+_TYPES = (dict, type(None), str, int, float, bool, np.float64, np.int64, np.float32, np.int32)
+_N_TYPES = len(_TYPES)
+_DATES = frozenset({datetime.datetime, datetime.date})
 
 
-def _no_shortcut(x: Any, buffer: Any) -> bool:
-    return False
+class Reading(Tables):
+    """What the kernel needs, with each Python object as its `id`."""
+
+    rows = link(Rows)
+    slots = size()
+    widest = scratch_integer()
+    slot_of = scratch_integer()
+    word_codes = scratch_integer()
+    nominal_codes = scratch_integer()
+    left_over = scratch_integer()
+    has_left_over = scratch_integer()
+    # What is done with a row that is read in full.
+    driver = scratch_integer()
+    rows_address = scratch_integer()
+    types = scratch(np.int64, _N_TYPES)
+    kinds = scratch(np.uint8, "slots")
+
+
+open_reading = opener(Reading)
+
+
+@kernel
+def _plain_value(s: Reading, kind: int, value: int) -> float:
+    """Return a value as a number, NaN if it is missing, or infinity to leave it over."""
+    its_type = objects.type_of(value)
+    if kind >= _WORD:
+        if its_type != s.types[_TEXT] and (kind == _WORD or its_type != s.types[_WHOLE]):
+            return math.inf
+        code = objects.dict_get(s.word_codes if kind == _WORD else s.nominal_codes, value)
+        return objects.as_float(code) if code else math.inf  # type: ignore[no-any-return]
+    for place in range(_WHOLE, _N_TYPES):
+        if its_type == s.types[place]:
+            number = objects.as_float(value)
+            return math.nan if kind == _SPARSE and number == 0.0 else number
+    return math.inf
+
+
+@kernel
+def read_dict(s: Reading, x: int) -> bool:
+    """Take the plain entries of `x`, and say whether those are all."""
+    rows, position, n = s.rows, 0, 0
+    rows.starts[1] = -1
+    if s.has_left_over:
+        objects.clear(s.left_over)
+    s.has_left_over = 0
+    if objects.type_of(x) != s.types[_DICT] or objects.dict_size(x) > s.widest:
+        return False
+    for _ in range(objects.dict_size(x)):
+        position, name, value = objects.dict_next(x, position)
+        if objects.type_of(value) == s.types[_NONE]:
+            continue
+        # Comparing any other name could run a user's code.
+        is_plain = (
+            objects.type_of(name) == s.types[_TEXT] or objects.type_of(name) == s.types[_WHOLE]
+        )
+        found, number = objects.dict_get(s.slot_of, name) if is_plain else 0, math.inf
+        if found:
+            rows.slots[n] = slot = objects.as_integer(found)
+            rows.values[n] = number = _plain_value(s, s.kinds[slot], value)
+        if abs(number) == math.inf:
+            objects.append(s.left_over, name)
+            s.has_left_over = 1
+        elif number == number:
+            n += 1
+    rows.starts[1] = n
+    return not s.has_left_over
 
 
 class RowReader:
-    """Holds the row that a kernel is to work on. Nothing here is learned.
+    """Holds the row that a kernel is to work on. Nothing here is learned."""
 
-    Shortcuts hold slots, so a reader must be replaced when the vocabulary loses a feature.
-    """
+    def __init__(self, vocabulary: Vocabulary, n_slots: int, n_answers: int) -> None:
+        self.vocabulary, self._left_over = vocabulary, list[Hashable]()
+        self._date_slots: dict[Hashable, tuple[int, int]] = {}
+        self.reading = Reading(
+            slots=n_slots,
+            widest=vocabulary.widest,
+            slot_of=id(vocabulary.slots),
+            word_codes=id(WORD_CODES.recent),
+            nominal_codes=id(NOMINAL_CODES.recent),
+            left_over=id(self._left_over),
+        )
+        self.reading.types[:] = list(map(id, _TYPES))
+        self._kinds = self.reading.kinds.data
+        self._allocate(n_slots, n_answers)
+        clocks = (name for name in vocabulary.slots if type(name) is Clock)
+        self.meet([*vocabulary.categories, *vocabulary.sparse, *clocks])
 
-    def __init__(self, vocabulary: Vocabulary, width: int, n_answers: int) -> None:
-        self.vocabulary = vocabulary
-        self.shortcut: Shortcut = _no_shortcut
-        # By the hash of a row's keys: a shortcut, which checks the keys itself, or a count so far.
-        self._layouts: dict[int, tuple[Shortcut, array.array[int]] | int] = {}
-        self._room_left = self._room = 2 * width + 256  # for keys, over all layouts
-        self._allocate(width, n_answers)
-
-    def _allocate(self, width: int, n_answers: int) -> None:
-        rows = self.rows = Rows(height=1, n_entries=width, n_answers=n_answers)
-        self.address = rows.address
+    def _allocate(self, n_entries: int, n_answers: int) -> None:
+        rows = Rows(height=1, n_entries=n_entries, n_answers=n_answers)
+        self.reading.rows, self.reading.rows_address = self.rows, self.address = rows, rows.address
         # A memoryview reads and writes one number several times faster than an array.
         self.starts, self.slots, self.values = rows.starts.data, rows.slots.data, rows.values.data
         self.targets, self.weights = rows.targets.data, rows.weights.data
-        self.answers, self.issued = rows.answers[0].data, rows.issued.data
-        self.levels = rows.levels.data
+        self.answers, self.issued, self.levels = (
+            rows.answers[0].data,
+            rows.issued.data,
+            rows.levels.data,
+        )
 
-    def read(self, x: Any) -> Unknown:
-        """Read a row that `shortcut` did not take. Return its features that have no slot."""
-        self.shortcut = _no_shortcut
-        keys = hash(tuple(x)) if type(x) is dict else 0
-        layout = self._layouts.get(keys, 0)
-        if not isinstance(layout, int) and layout[0](x, self.values):
-            shortcut, known_slots = layout
-            n = self.starts[1] = len(known_slots)
-            self.slots[:n] = known_slots
-            self.shortcut = shortcut  # last, in case of Ctrl-C
+    def meet(self, names: Iterable[Hashable]) -> None:
+        """Note how some features that have just got slots are to be read."""
+        vocabulary, slots = self.vocabulary, self.vocabulary.slots
+        for name in names:
+            if name in vocabulary.categories:
+                self._kinds[slots[name]] = _NOMINAL if vocabulary.is_nominal(name) else _WORD
+            elif name in vocabulary.sparse:
+                self._kinds[slots[name]] = _SPARSE
+            elif type(name) is Clock and not name.part and name.feature in slots:
+                self._date_slots[name.feature] = slots[name.feature], slots[name]
+
+    def finish(self, x: Any) -> Unknown:
+        """Read what `read_dict` has just left over. Return the features that have no slot."""
+        n, rest = self.starts[1], {}
+        for name in self._left_over:
+            value = x[name]
+            if type(value) in _DATES and name in self._date_slots:
+                self.slots[n], self.slots[n + 1] = self._date_slots[name]
+                self.values[n], self.values[n + 1] = instant_and_clock(value)
+                n += 2
+            else:
+                rest[name] = value
+        if n >= 0 and not rest:
+            self.starts[1] = n
             return {}
-        slots, values, unknown = self.vocabulary.encode(x)
-        n = len(slots)
-        if n > len(self.slots):
+        slots, values, unknown = self.vocabulary.encode(rest if n >= 0 else x)
+        n = max(n, 0)
+        if n + len(slots) > len(self.slots):
             with uninterrupted():
-                self._allocate(n, len(self.answers))
+                taken = self.slots[:n], self.values[:n]
+                self._allocate(n + len(slots), len(self.answers))
+                self.slots[:n], self.values[:n] = taken
+        for slot, value in zip(slots, values):
+            self.slots[n], self.values[n] = slot, value
+            n += 1
         self.starts[1] = n
-        struct.pack_into(f"{n}q", self.slots, 0, *slots)
-        struct.pack_into(f"{n}d", self.values, 0, *values)
-        if keys and not unknown and isinstance(layout, int):
-            self._note_layout(x, keys, layout + 1)
         return unknown
 
-    def resolve(self, unknown: Unknown) -> None:
-        """Give the row that was just read the slots that its `unknown` features have since got."""
-        slots, known = self.slots, self.vocabulary.slots
-        places = [i for i, slot in enumerate(slots[: self.starts[1]].tolist()) if slot < 0]
-        for i, name in zip(places, unknown):
-            slots[i] = known[name]
-
-    def present_slots(self) -> set[int]:
-        values = self.values[: self.starts[1]].tolist()
-        return set(itertools.compress(self.slots, map(operator.eq, values, values)))
-
-    def _note_layout(self, x: dict[Any, Any], keys: int, sightings: int) -> None:
-        """Build a shortcut once a layout keeps coming: a sparse row's seldom does."""
-        vocabulary = self.vocabulary
-        if sightings == 1:
-            if self._room_left < len(x):
-                self._layouts.clear()
-                self._room_left = self._room
-            self._room_left -= len(x) + 8
-        if sightings < _SIGHTINGS:
-            self._layouts[keys] = sightings
-        elif vocabulary.slots.keys() >= x.keys() and vocabulary.sparse.isdisjoint(x):
-            shortcut, slots = make_shortcut(vocabulary, x)
-            self._layouts[keys] = shortcut, array.array(self.slots.format, slots)
+    def present_slots(self) -> Iterable[int]:
+        return self.slots[: self.starts[1]]  # type: ignore[no-any-return]

@@ -11,9 +11,8 @@ PREDICT = 1
 OPEN = 2  # a place in the ledger
 NOTE = 4  # the advice, in that place
 LEARN = 8
-PRIMED = 16  # it is the row that was last asked about, so its advice is still there
-QUANTILES = 32  # at `levels`, written after the prediction
-ISSUED = 64  # learn from the interval in `issued`
+QUANTILES = 16  # at `levels`, written after the prediction
+ISSUED = 32  # learn from the interval in `issued`
 ASK = PREDICT | OPEN | NOTE
 
 
@@ -21,8 +20,9 @@ class Rows(Tables):
     height = size()
     n_entries = size()  # room for the features of all rows together
     n_answers = size()
+    n_rows = scratch_integer()
     n_levels = scratch_integer()
-    # Row r has the entries from starts[r] up to starts[r + 1], sorted by `values.name_rank`.
+    # Row r has the entries from starts[r] up to starts[r + 1], in any order.
     starts = scratch(np.int64, "n_starts")
     slots = scratch(np.int64, "n_entries")  # -1 - name_code(name) for a feature without a slot
     values = scratch(np.float64, "n_entries")  # NaN if missing; a category is its code

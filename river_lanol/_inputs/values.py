@@ -25,7 +25,6 @@ _UTC_EPOCH, _FIRST_DAY = _EPOCH.replace(tzinfo=datetime.UTC), _EPOCH.date()
 _since = datetime.datetime.__sub__  # pandas overrides `-` with something far slower
 _MOST_CODES = 2**14  # remembered for the whole process, in 2 MiB or so
 _LONGEST_REMEMBERED = 64  # characters
-_TIE_BITS = 20
 DATE_TYPES = (datetime.date, np.datetime64)
 _CONVERT = "Convert it to a number (see `converters` in `stream.iter_csv`)"
 _DECLARE = "name the feature in `nominal_attributes`"
@@ -76,13 +75,6 @@ def _spelling(value: Hashable) -> bytes:
 def name_code(name: Hashable) -> int:
     """Return 32 bits on which equal names agree, in any process."""
     return zlib.crc32(_spelling(name))
-
-
-def name_rank(name: Hashable, is_category: bool = False) -> float:
-    """Return what a row's entries are sorted by: numbers before categories, then `name_code`."""
-    spelling = _spelling(name)
-    tie_break = zlib.crc32(spelling[::-1]) >> (32 - _TIE_BITS)
-    return float((is_category << 32 | zlib.crc32(spelling)) << _TIE_BITS | tie_break)
 
 
 def _hashed(value: Hashable) -> float:

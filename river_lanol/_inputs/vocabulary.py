@@ -1,8 +1,6 @@
 """Which slot each feature name has, and how any dict becomes a row's entries."""
 
-import itertools
-import operator
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +11,6 @@ from river_lanol._inputs.values import (
     canonical,
     instant_and_clock,
     name_code,
-    name_rank,
     read_value,
 )
 
@@ -24,7 +21,6 @@ _CATEGORY, _CATEGORICAL, _SPARSE, _CLOCK = (
     4,
     8,
 )  # a saved feature's marks; a part is above them
-_NO_SLOT = itertools.repeat(-1)
 
 Unknown = dict[Hashable, bool]  # each feature without a slot, and whether it is a category
 
@@ -32,19 +28,6 @@ Unknown = dict[Hashable, bool]  # each feature without a slot, and whether it is
 def name_bytes(name: Hashable) -> int:
     """Estimate the memory that a feature's name takes, alike in every process."""
     return _BYTES_PER_ENTRY + len(canonical(name))
-
-
-def getter(keys: Sequence[Hashable]) -> Callable[[Any], tuple[Any, ...]]:
-    """Return an `itemgetter` that gives a tuple for any number of keys."""
-    if len(keys) > 1:
-        return operator.itemgetter(*keys)
-    return lambda x: (x[keys[0]],) if keys else ()
-
-
-class _Ranks(dict[Hashable, float]):
-    """The `name_rank` of each known feature, which also answers for a new number."""
-
-    __missing__ = staticmethod(name_rank)
 
 
 class Vocabulary:
@@ -55,7 +38,6 @@ class Vocabulary:
         self.takes_clocks = takes_text  # whether a date also gives its `Clock`
         self.widest = 0  # the most features in a row
         self.slots: dict[Hashable, int] = {}  # in order of admission
-        self.ranks = _Ranks()
         self.categories: set[Hashable] = set()
         # What the frame that brought a feature said of it, which then holds for dicts too.
         self.categorical: set[Hashable] = set()  # as if nominal
@@ -63,13 +45,13 @@ class Vocabulary:
         self.name_bytes = self.n_removed = 0
 
     def add(self, name: Hashable, slot: int, is_category: bool) -> None:
-        self.slots[name], self.ranks[name] = slot, name_rank(name, bool(is_category))
+        self.slots[name] = slot
         self.name_bytes += name_bytes(name)
         if is_category:
             self.categories.add(name)
 
     def remove(self, name: Hashable) -> None:
-        del self.slots[name], self.ranks[name]
+        del self.slots[name]
         self.name_bytes -= name_bytes(name)
         self.n_removed += 1
         for names in (self.categories, self.categorical, self.sparse):
@@ -124,7 +106,7 @@ class Vocabulary:
     def takes_as_category(self, name: Hashable) -> bool:
         return name in self.categories or name in self.nominal
 
-    def encode(self, x: Mapping[Any, Any]) -> tuple[list[int], tuple[float, ...], Unknown]:
+    def encode(self, x: Mapping[Any, Any]) -> tuple[list[int], list[float], Unknown]:
         """Return any row's slots, values and new features, or refuse it. Nothing is stored."""
         if not hasattr(x, "items"):
             raise TypeError(f"x must be a dict of features, not a {type(x).__name__}.")
@@ -132,28 +114,20 @@ class Vocabulary:
         row, new_categories = self._as_numbers(x)
         if self.sparse and not all(row.values()):
             row = {name: value for name, value in row.items() if value or name not in self.sparse}
-        ranks = self.ranks
-        if new_categories:
-            ranks = _Ranks({name: ranks[name] for name in row} | new_categories)
-        names = sorted(row, key=ranks.__getitem__)
-        slots = list(map(self.slots.get, names, _NO_SLOT))
-        unknown, at = {}, -1
-        for _ in range(slots.count(-1)):
-            at = slots.index(-1, at + 1)
-            name = names[at]
-            slots[at], unknown[name] = -1 - name_code(name), name in new_categories
-        return slots, getter(names)(row), unknown
+        slots = [self.slots.get(name) or -1 - name_code(name) for name in row]
+        unknown = {name: name in new_categories for name, slot in zip(row, slots) if slot < 0}
+        return slots, list(row.values()), unknown
 
-    def _as_numbers(self, x: Mapping[Any, Any]) -> tuple[Mapping[Any, Any], dict[Hashable, float]]:
-        """Return a row's values as finite numbers, without gaps, and its new categories' ranks."""
+    def _as_numbers(self, x: Mapping[Any, Any]) -> tuple[Mapping[Any, Any], set[Hashable]]:
+        """Return a row's values as finite numbers, without gaps, and its new categories."""
         categories, nominal = self.categories, self.nominal
         if (
             (not categories or categories.isdisjoint(x))
             and (not nominal or nominal.isdisjoint(x))
             and _are_finite_numbers(x.values())
         ):
-            return x, {}
-        row, new_categories = {}, {}
+            return x, set()
+        row, new_categories = {}, set()
         for name, value in x.items():
             kind = type(value)
             is_plain = (kind is float and value - value == 0.0) or (
@@ -168,7 +142,7 @@ class Vocabulary:
                 row[name] = number
                 if is_category:
                     if name not in categories:
-                        new_categories[name] = name_rank(name, is_category=True)
+                        new_categories.add(name)
                 elif self.takes_clocks and isinstance(value, DATE_TYPES):
                     row[Clock(name)] = instant_and_clock(value)[1]
         return row, new_categories

@@ -11,8 +11,8 @@ from river_lanol._ensemble.board import FIRST_ADVICE
 from river_lanol._ensemble.member import Member
 from river_lanol._ensemble.upgrade import Fields
 from river_lanol._transformer import HierarchicalNet
-from river_lanol.radii import Adaptive
 from river_lanol.combiners import _mixer
+from river_lanol.radii import Adaptive
 
 # Where each of the twenty old lanes of advice stands among that of these members. The old sums
 # held the balls' terms too, so the last three are now the advice of Nets.
@@ -28,7 +28,7 @@ def old_members(n_nets: int, is_classifier: bool) -> list[Member]:
         members.MLP(replays=2, learning_rate=1.0),
         members.Additive(strength=1.0, forgetting=1.0),
         members.Nets(n_nets, HierarchicalNet(Adaptive(0.6, 12, 12), depth=8), expert),
-        members.KNN(sharpness=1.0, effort=1.0),
+        members.KNN(sharpness=1.0, effort=4 / 3),
         members.Recent(horizons=(1, 2, 1 / 0.15, 50), error_horizons=(1, 2, 10)),
     ]
 

@@ -54,11 +54,20 @@ def kernel(function: Function) -> Function:
     return cast(Function, register(function))
 
 
-def entry(function: Function) -> Function:
-    """Compile `function` for calls from Python, without the GIL, and cache it where possible."""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+def _entry(function: Function, releases_gil: bool) -> Function:
+    dispatcher = numba.njit(nogil=releases_gil, **_OPTIONS)(function)
     dispatcher._cache = Cache(function)
     return cast(Function, dispatcher)
+
+
+def entry(function: Function) -> Function:
+    """Compile `function` for calls from Python, without the GIL, and cache it where possible."""
+    return _entry(function, releases_gil=True)
+
+
+def entry_with_gil(function: Function) -> Function:
+    """Do as `entry`, for a function that reads Python's objects."""
+    return _entry(function, releases_gil=False)
 
 
 def stage(function: Callable[[int, int, int], None]) -> Callable[[], int]:
@@ -99,7 +108,7 @@ call_stage: Callable[[int, int, int, int], None] = intrinsic(_call_stage)
 class Direct:
     """A class attribute that becomes an entry's machine code on first use.
 
-    The entry takes only integers. Skipping Numba's dispatch on their types saves a twentieth of
+    The entry takes only integers and floats. Skipping Numba's dispatch on their types saves a twentieth of
     the time of a row.
     """
 
@@ -110,6 +119,9 @@ class Direct:
         self.owner, self.name = owner, name
 
     def __get__(self, instance: object, owner: type) -> Any:
-        compiled = self.function.compile((numba.int64,) * self.function.__code__.co_argcount)
+        *kinds, _ = self.function.py_func.__annotations__.values()
+        compiled = self.function.compile(
+            tuple(map({int: numba.int64, float: numba.float64}.get, kinds))
+        )
         setattr(self.owner, self.name, compiled)
         return compiled

@@ -210,6 +210,14 @@ def _scramble(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 scramble = native("scramble")  # a 40-bit hash of an integer and a number
 teach(scramble, [(types.Integer, types.Number)], lambda code, value: types.int64, _scramble)
 
+lowest_bit = native("lowest_bit")  # the place of an integer's lowest 1
+teach(
+    lowest_bit,
+    [(types.Integer,)],
+    lambda word: word,
+    lambda context, builder, sig, args: builder.cttz(args[0], cgutils.true_bit),
+)
+
 _MANTISSA = 2.0**23
 _LN2 = 0.6931471805599453
 

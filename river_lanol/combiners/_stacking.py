@@ -231,7 +231,9 @@ def learn(s: Stack, n_outputs: int, target: float, w: float, peak: float) -> Non
         error, noise = target - s.values[0, end + BOLD], s.noise + least_noise(peak)
         s.noise = followed_noise(s.noise, error, 1.0, s.n_rounds / 2.0 - 1.0)
     step = 0.0
-    if noise < 1.0 / _NEGLIGIBLE or error > 2.0 or not s.is_classifier:  # else it was sure, and right
+    if (
+        noise < 1.0 / _NEGLIGIBLE or error > 2.0 or not s.is_classifier
+    ):  # else it was sure, and right
         step = least_squares.observe(s.covariance, 0, s.inputs, end, noise / w, s.gain)
         least_squares.correct(s.departures, 0, 0, s.gain, end, step * error)
     least_squares.loosen(s.covariance, 0, end, s.drift * min(w, 4.0), s.prior_variance)

@@ -1,0 +1,77 @@
+"""Python's objects in a kernel, by their `id`, through functions of CPython's stable ABI.
+
+Only an entry that holds the GIL may call these. Every reference is borrowed.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_WORD, _INT = ir.IntType(64), ir.IntType(32)
+_OBJECT = ir.IntType(8).as_pointer()
+_TYPE_OFFSET = object.__basicsize__ - 8  # the type ends every object's header
+
+
+def _call(builder: Any, name: str, returned: Any, *args: Any) -> Any:
+    kind = ir.FunctionType(returned, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+
+def _on_objects(returned: Any, n_objects: int) -> Any:
+    """Make `emit(builder, *objects)` a function of as many ids."""
+
+    def declare(emit: Any) -> Any:
+        def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+            return emit(builder, *(builder.inttoptr(arg, _OBJECT) for arg in args))
+
+        typed = returned(*[types.int64] * n_objects), lower
+        return intrinsic(
+            (lambda context, a: typed) if n_objects == 1 else lambda context, a, b: typed
+        )
+
+    return declare
+
+
+def _type_of(builder: Any, item: Any) -> Any:
+    return builder.load(
+        builder.bitcast(builder.gep(item, [_WORD(_TYPE_OFFSET)]), _WORD.as_pointer())
+    )
+
+
+def _as_float(builder: Any, item: Any) -> Any:
+    value = _call(builder, "PyFloat_AsDouble", ir.DoubleType(), item)
+    result = cgutils.alloca_once_value(builder, value)
+    with cgutils.if_unlikely(builder, builder.fcmp_ordered("==", value, value.type(-1.0))):
+        with builder.if_then(
+            cgutils.is_not_null(builder, _call(builder, "PyErr_Occurred", _OBJECT))
+        ):
+            _call(builder, "PyErr_Clear", ir.VoidType())
+            builder.store(value.type(float("inf")), result)
+    return builder.load(result)
+
+
+def _dict_next(builder: Any, mapping: Any, position: Any) -> Any:
+    at = cgutils.alloca_once_value(builder, builder.ptrtoint(position, _WORD))
+    key, value = (cgutils.alloca_once_value(builder, _OBJECT(None)) for _ in range(2))
+    _call(builder, "PyDict_Next", _INT, mapping, at, key, value)
+    found = (builder.ptrtoint(builder.load(place), _WORD) for place in (key, value))
+    return cgutils.pack_array(builder, [builder.load(at), *found])
+
+
+type_of = _on_objects(types.int64, 1)(_type_of)
+as_float = _on_objects(types.float64, 1)(_as_float)  # infinite if it is too large
+as_integer = _on_objects(types.int64, 1)(
+    lambda build, a: _call(build, "PyLong_AsLongLong", _WORD, a)
+)
+clear = _on_objects(types.int32, 1)(
+    lambda build, a: _call(build, "PyList_SetSlice", _INT, a, _WORD(0), _WORD(2**62), _OBJECT(None))
+)
+dict_size = _on_objects(types.int64, 1)(lambda build, a: _call(build, "PyDict_Size", _WORD, a))
+dict_next = _on_objects(types.UniTuple(types.int64, 3), 2)(_dict_next)  # (position, key, value)
+dict_get = _on_objects(types.int64, 2)(  # 0 if it is not there
+    lambda build, a, key: build.ptrtoint(_call(build, "PyDict_GetItem", _OBJECT, a, key), _WORD)
+)
+append = _on_objects(types.int32, 2)(lambda build, a, b: _call(build, "PyList_Append", _INT, a, b))
