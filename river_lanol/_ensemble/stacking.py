@@ -7,7 +7,7 @@ from river_lanol._ensemble.board import FIRST_ADVICE, MemberState, open_member
 from river_lanol._ensemble.member import Member, Task
 from river_lanol._inputs.copies import restore_copies
 from river_lanol._inputs.scales import TARGET, standardised
-from river_lanol._math.scalars import clamp
+from river_lanol._math.scalars import clamp, is_skipped
 from river_lanol._runtime.access import four, opener, set_four
 from river_lanol._runtime.compiling import kernel, stage
 from river_lanol._runtime.fields import part, real
@@ -23,6 +23,7 @@ _MOST_REDUNDANCY = 100.0
 _MOSTLY_ZERO = 0.8
 _GAIN_LEAN, _GAIN_MEMORY = 20.0, 300.0  # targets that are not 0
 _SHARE_MEMORY = 20_000.0  # rows
+_SETTLED_ROUNDS = 1500  # after which the Kalman step is taken on every other row
 _LEAST_AGE = 200  # rows, before a member is found to have failed
 
 
@@ -111,6 +112,8 @@ def _judge(s: Stacking, stack: Stack) -> None:
     _stacking.judge_finalists(
         stack, said, s.first_note, board.n_issued, target, w, board.error_peak
     )
+    if stack.n_rounds >= _SETTLED_ROUNDS and not board.is_history and is_skipped(inputs.now):
+        return
     _stacking.learn(stack, board.n_issued, target, w, board.error_peak)
     if stack.n_rounds % 4 == 1:
         for piece in range(4 * stack.chunks):

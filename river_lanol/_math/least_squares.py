@@ -31,8 +31,13 @@ def observe(covariance: Any, model: int, inputs: Any, n: int, noise: float, gain
     variance = 0.0
     for chunk in range(chunks):
         column = covariance[model, 0, chunk] * inputs[0, 0]
-        for i in range(1, n):
-            column += covariance[model, i, chunk] * inputs[i >> 2, i & 3]
+        for i in range(1, n - 1, 2):  # in pairs, since each addition waits for the last
+            column += (
+                covariance[model, i, chunk] * inputs[i >> 2, i & 3]
+                + covariance[model, i + 1, chunk] * inputs[(i + 1) >> 2, (i + 1) & 3]
+            )
+        if n & 1 == 0:
+            column += covariance[model, n - 1, chunk] * inputs[(n - 1) >> 2, (n - 1) & 3]
         gain[chunk] = column
         variance += total(column * inputs[chunk])
     factor = 1.0 / (max(variance, 0.0) + noise)

@@ -39,3 +39,9 @@ def uniform(s: Any) -> float:
     """Draw from (0, 1) by Lehmer's generator, whose state is `s.random_state`."""
     s.random_state = s.random_state * 48271 % RANDOM_MODULUS
     return s.random_state * (1.0 / RANDOM_MODULUS)  # type: ignore[no-any-return]
+
+
+@kernel
+def is_skipped(count: int) -> bool:
+    """Pick every other count on average, in a pattern that keeps step with no stream's."""
+    return count * 2654435761 & 0x80000000 != 0

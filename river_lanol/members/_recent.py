@@ -119,8 +119,8 @@ class Recent(Member):
 
     def __init__(
         self,
-        horizons: Sequence[float] = (1, 2, 7, 50, 500, math.inf),
-        error_horizons: Sequence[float] = (1, 2, 10),
+        horizons: Sequence[float] = (1, 3, 30, math.inf),
+        error_horizons: Sequence[float] = (1, 6),
     ) -> None:
         self.horizons = read_numbers("horizons", horizons, 1.0, math.inf)
         self.error_horizons = read_numbers("error_horizons", error_horizons, 1.0, math.inf)

@@ -134,7 +134,7 @@ def _learn(s: Levels) -> None:
     kept = 1.0 - minimum(row.drift[0] * noise * (pace / _LEVEL**2), 0.5)
     terms.step_terms(row, s.hashed.weights, 0, error / noise, 1.0 / noise, board.w, kept)
     if is_known:
-        excess = min(error[2] * error[2] / row.noise[0, 2], 30.0) - 0.98
+        excess = min(error[0] * error[0] / row.noise[0, 0], 30.0) - 0.98
         s.series_noises[place] += (excess - s.series_noises[place]) * 0.05
         row.noise[0] = followed_noise(row.noise[0], error + 1e-3, board.w, float(s.age))
         s.totals[0] += (math.exp(target) - s.totals[0]) * 0.002
@@ -188,7 +188,7 @@ class Series(Member):
 
     code = run_levels
 
-    def __init__(self, drifts: tuple[float, ...] = (0.004, 0.04, 0.25, 1.5)) -> None:
+    def __init__(self, drifts: tuple[float, ...] = (0.02, 0.4)) -> None:
         self.drifts = read_numbers("drifts", drifts, 0.0, 100.0)
         if len(drifts) > 4:
             raise ValueError(f"drifts takes up to four numbers, not {len(drifts)}.")

@@ -3,6 +3,7 @@
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble.member import Member, Task
 from river_lanol._inputs.memory import BLOCK
+from river_lanol._math.scalars import is_skipped
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.checks import check_number
 from river_lanol._runtime.compiling import stage
@@ -21,7 +22,7 @@ def run_neighbours(address: int, step: int, unused: int) -> None:
     if step == steps.ADVISE:
         vote.advise(s)
     elif step == (steps.JUDGE if board.is_history else steps.LEARN):
-        if s.age & 1 or s.age < _SETTLED_AGE or board.is_late or board.is_history:
+        if not is_skipped(s.age) or s.age < _SETTLED_AGE or board.is_late or board.is_history:
             vote.learn_metric(s)
     elif step == steps.REVIEW:
         if board.shock and not board.is_history:

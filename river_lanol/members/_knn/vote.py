@@ -10,14 +10,16 @@ import numpy as np
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble.board import ASLEEP, NO_BASE
 from river_lanol._inputs.memory import BLOCK, place_of
+from river_lanol._math.scalars import is_skipped
 from river_lanol._runtime import lanes
 from river_lanol._runtime.access import four, set_four
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import real, scratch, scratch_integer, table
-from river_lanol._runtime.lanes import Vector, filled, maximum, minimum, total
+from river_lanol._runtime.lanes import Vector, maximum, minimum, total
 from river_lanol.members._knn.metric import step_metric
 from river_lanol.members._knn.search import CAP, FOUND, Search, scan
 
+_WEIGHTS, _TARGETS, _ERRORS = range(3)
 _NEAR = 0.045  # added to every distance, so that a duplicate row does not outvote all others
 _LEAST_VOTE = 0.01
 _FULL_TRUST = 0.8
@@ -31,7 +33,8 @@ class Vote(Search):
     n_found = scratch_integer()
     ages = scratch(np.float32, FOUND)
     distances = scratch(np.float32, 2, FOUND)  # as they are, and the log of the least over each
-    votes = scratch(np.float32, FOUND, 4)
+    votes = scratch(np.float32, 4, FOUND)
+    past = scratch(np.float32, 3, FOUND)  # the weights, targets and errors of those found
     vote_totals = scratch(np.float32, 1, 4)
 
 
@@ -62,6 +65,7 @@ def _find(s: Vote) -> None:
         n_blocks = min(n_blocks, max(int(effort / max(s.n_scanned, 1)), 1))
     scan(s, newest, n_blocks, age_weight)
     s.distances[0], found = 1e9, 0
+    s.past[_WEIGHTS] = s.past[_TARGETS] = s.past[_ERRORS] = 0.0
     for pile in range(FOUND):
         at = s.nearest[pile]
         age = newest - at if newest >= at else newest - at + n
@@ -76,45 +80,45 @@ def _find(s: Vote) -> None:
             terms += _gaps(s, at, eight) * s.weights[eight]
         s.nearest[found], s.ages[found] = at, 0 if board.is_history else age
         s.distances[0, found] = total(terms) + age * age_weight + _NEAR
+        s.past[_WEIGHTS, found], s.past[_TARGETS, found] = (
+            memory.past_weights[at],
+            memory.past_targets[at],
+        )
+        s.past[_ERRORS, found] = memory.past_errors[at]
         found += 1
     s.n_found = found
 
 
 @kernel
 def advise(s: Vote) -> None:
-    board, inputs, memory = s.board, s.inputs, s.memory
+    board, inputs = s.board, s.inputs
     s.n_found = 0
     # Rows that come late teach the metric in turns, and history teaches it by its tests.
-    if board.purpose != steps.LESSON or (inputs.now & 1 and not board.is_history):
+    if board.purpose != steps.LESSON or not (is_skipped(inputs.now) or board.is_history):
         _find(s)
     for output in range(inputs.n_outputs):
         set_four(board.advice, (output, s.first), 0.0 if s.n_found else ASLEEP)
     if s.n_found == 0:
         return
     s.distances[1] = lanes.log(lanes.least(s.distances[0]) / s.distances[0])
-    mass, correction = filled(s.powers[0], 1e-30), 0.0
-    for i in range(s.n_found):
-        at, power = s.nearest[i], maximum(s.powers[0] * s.distances[1, i], -30.0)
-        vote = s.votes[i] = lanes.exp(power) * memory.past_weights[at]
-        mass += vote
-        output, said = int(memory.past_targets[at]), 1.0
-        if not inputs.is_classifier:
-            output, said = 0, memory.past_targets[at]
-            correction += vote[_CORRECTING] * memory.past_errors[at]
-        set_four(
-            board.advice, (output, s.first), four(board.advice, (output, s.first)) + vote * said
+    for lane in range(4):
+        votes = lanes.exp(maximum(s.distances[1] * s.powers[0, lane], -30.0)) * s.past[_WEIGHTS]
+        s.votes[lane], s.vote_totals[0, lane] = votes, total(votes) + 1e-30
+    if inputs.is_classifier:
+        for i in range(s.n_found):
+            for lane in range(4):
+                board.advice[int(s.past[_TARGETS, i]), s.first + lane] += s.votes[lane, i]
+        for output in range(inputs.n_outputs):
+            share = four(board.advice, (output, s.first)) / s.vote_totals[0]
+            set_four(board.advice, (output, s.first), lanes.log(share + _LEAST_VOTE))
+        return
+    for lane in range(4):
+        corrects = lane == _CORRECTING and s.bases[0] != NO_BASE
+        mean = (
+            total(s.votes[lane] * s.past[_ERRORS if corrects else _TARGETS])
+            / s.vote_totals[0, lane]
         )
-    s.vote_totals[0] = mass
-    for output in range(inputs.n_outputs):
-        mean = four(board.advice, (output, s.first)) / mass
-        set_four(
-            board.advice,
-            (output, s.first),
-            lanes.log(mean + _LEAST_VOTE) if inputs.is_classifier else mean,
-        )
-    if not inputs.is_classifier and s.bases[0] != NO_BASE:
-        corrected = board.advice[0, s.bases[0]] + correction / mass[_CORRECTING]
-        board.advice[0, s.first + _CORRECTING] = corrected
+        board.advice[0, s.first + lane] = mean + board.advice[0, s.bases[0]] if corrects else mean
 
 
 @kernel
@@ -135,7 +139,7 @@ def learn_metric(s: Vote) -> None:
     for i in range(s.n_found):
         at = s.nearest[i]
         said = 1.0 * (past_targets[at] == target) if inputs.is_classifier else past_targets[at]
-        pull = error * (said - answer) * s.votes[i, 0] / s.distances[0, i]
+        pull = error * (said - answer) * s.votes[0, i] / s.distances[0, i]
         by_age += pull * s.ages[i]
         for eight in range(len(inputs.z)):
             s.gradient[eight] += _gaps(s, at, eight) * pull

@@ -6,7 +6,7 @@ import numpy as np
 
 from river_lanol._ensemble.board import WILD, forgetfulness, is_shuffling
 from river_lanol._inputs.memory import place_of
-from river_lanol._math.scalars import clamp, uniform
+from river_lanol._math.scalars import clamp, is_skipped, uniform
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import real, scratch, table
 from river_lanol._runtime.lanes import Vector, above, sqrt, total
@@ -24,6 +24,7 @@ from river_lanol.members._mlp.network import (
 
 _EARLY_REPLAYS = 12.0  # more, while a regime is young
 _SHUFFLING_REPLAYS = 10.0  # and in ordered history, whose last rows are otherwise seldom drawn
+_SETTLED_AGE = 2000.0  # rows
 _RATE_HALF_LIFE = 500.0  # rows
 _LEAST_RATE = 0.15
 _WEIGHT_DECAY = 0.012
@@ -117,8 +118,12 @@ def replay(s: Replay) -> None:
     s.first_rates[0] = _unit_rates(s.first_steps[0], FIRST) * (1.5 / crowd)
     s.second_rates[0] = _unit_rates(s.second_steps[0], SECOND) * 0.25
     n_replays = s.replays + _EARLY_REPLAYS / (1.0 + age / 200.0)
+    # With prompt labels, a settled network gains little from the last replay.
+    n_replays -= (age > _SETTLED_AGE and not board.is_history and not board.is_late) * is_skipped(
+        s.age
+    )
     n_replays += _SHUFFLING_REPLAYS * is_shuffling(board)
-    for turn in range(int(n_replays), -1, -1):
+    for turn in range(max(int(n_replays), 0), -1, -1):
         at = place_of(s.memory, int(uniform(board) * horizon))
         if turn == 0 and board.place >= 0 and not is_shuffling(board):
             at = board.place

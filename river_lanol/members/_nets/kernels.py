@@ -18,7 +18,7 @@ from river_lanol.members._nets.planting import Planting, tend_nets
 
 _LEVEL_DECAY = 0.9
 _LEAST_DEPTH = 3
-_USEFUL = 1.05  # a level's prior, over its first
+_USEFUL = 1.3  # a level's prior, over its first
 
 
 class Grove(Planting):
