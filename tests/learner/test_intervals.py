@@ -113,8 +113,17 @@ def test_coverage_holds_for_each_series(make):
     assert is_hit.reshape(400, 30)[50:].mean(0) == pytest.approx([0.95] * 30, abs=0.035)
 
 
+def test_series_do_not_share_a_width_by_the_chance_of_a_hash():
+    rng, series = np.random.default_rng(0), np.tile(np.arange(120), 150)
+    noise = np.where(series % 2, 1.0, 0.05)
+    X, y = {"series": [f"series {k}" for k in series]}, rng.normal(0, noise)
+    _, width = back_test(lanol.NetForestRegressor(seed=1), X, y, delay=None)
+    widths = width.reshape(150, 120)[100:].mean(0)
+    assert widths[::2].max() < 0.3 * widths[1::2].min()
+
+
 @each(REGRESSORS)
-def test_coverage_holds_when_the_noise_changes_faster_than_labels_come(make):
+def test_coverage_holds_when_the_level_moves_faster_than_labels_come(make):
     rng = np.random.default_rng(0)
     y = np.repeat(rng.normal(size=100), 200) + rng.normal(0, 0.1, 20_000)
     is_hit, _ = back_test(make(), {"a": rng.random(20_000)}, y, delay=200)

@@ -54,10 +54,12 @@ class Scale(Support):
     guess_weights = table(np.float64, 1, 4)
     error_slopes = table(np.float32, "terms", used="n_terms")
     term_masses = table(np.float32, "terms", used="n_terms")
+    term_codes = table(np.int32, "terms", used="n_terms")  # of the first category there, or 0
     # The current row's terms, one for each column.
     n_row_terms = scratch_integer()
     n_categories = scratch_integer()
     places = scratch(np.int32, FIRST_HASHED)
+    codes = scratch(np.int32, FIRST_HASHED)
     values = scratch(np.float32, FIRST_HASHED)
     modelled = scratch_real()  # the error that they foretell
 
@@ -68,6 +70,7 @@ def begin_scale(s: Scale) -> None:
     s.n_errors, s.guess_weights[0] = 0.0, 0.25
     for place in range(s.n_terms):
         s.error_slopes[place] = s.term_masses[place] = 0.0
+        s.term_codes[place] = 0
 
 
 @kernel
@@ -87,6 +90,16 @@ def _usual(s: Scale) -> float:
 
 
 @kernel
+def _place_of(s: Scale, code: int) -> int:
+    """Return a category's hashed term or, if another came there first, that of the next block."""
+    n_hashed = int(s.terms) - FIRST_HASHED
+    at = code % n_hashed
+    if s.term_codes[FIRST_HASHED + at] and s.term_codes[FIRST_HASHED + at] != code:
+        at += HASHED_BLOCK
+    return FIRST_HASHED + (at if at < n_hashed else at - n_hashed)
+
+
+@kernel
 def read_terms(s: Scale) -> None:
     inputs, n_categories, log_ratio = s.inputs, 0, 0.0
     n_columns = min(inputs.n_columns, FIRST_HASHED)
@@ -94,9 +107,8 @@ def read_terms(s: Scale) -> None:
         z = inputs.z[column >> 3, column & 7]
         place, value = column, clamp(float(z), 2.0)
         if holds_categories(inputs, column):
-            code = int(z / CATEGORY_STEP) + 31 * column
-            place, value = FIRST_HASHED + code % (s.terms - FIRST_HASHED), 1.0
-            n_categories += 1
+            code = s.codes[column] = int(z / CATEGORY_STEP) + 31 * column
+            place, value, n_categories = _place_of(s, code), 1.0, n_categories + 1
         s.places[column], s.values[column] = place, value
         log_ratio += s.error_slopes[place] * value
     s.n_row_terms, s.n_categories = n_columns, n_categories
@@ -142,6 +154,7 @@ def learn_scale(s: Scale, error: float, scale: float, w: float) -> None:
     for column in range(s.n_row_terms):
         place, move = s.places[column], step * s.values[column]
         if place >= FIRST_HASHED:
+            s.term_codes[place] = s.term_codes[place] or s.codes[column]
             mass = s.term_masses[place] = min(s.term_masses[place] + w, LONGEST_MEMORY)
             s.n_terms, move = s.terms, pull / (min(mass, _CATEGORY_MEMORY) + lean)
         s.error_slopes[place] = clamp(s.error_slopes[place] + move, 4.0)
