@@ -116,7 +116,8 @@ def test_coverage_holds_for_each_series(make):
 def test_series_do_not_share_a_width_by_the_chance_of_a_hash():
     rng, series = np.random.default_rng(0), np.tile(np.arange(120), 150)
     noise = np.where(series % 2, 1.0, 0.05)
-    X, y = {"series": [f"series {k}" for k in series]}, rng.normal(0, noise)
+    names = [f"series {k}" for k in rng.integers(10**9, size=120)]
+    X, y = {"series": names * 150}, rng.normal(0, noise)
     _, width = back_test(lanol.NetForestRegressor(seed=1), X, y, delay=None)
     widths = width.reshape(150, 120)[100:].mean(0)
     assert widths[::2].max() < 0.3 * widths[1::2].min()
@@ -146,6 +147,30 @@ def test_a_storm_after_a_dead_calm_does_not_leave_the_intervals_wide(make):
     y = rng.normal(size=3000) * np.where(np.arange(3000) < 200, 1e-4, 1.0)
     _, width = back_test(make(), {"a": rng.random(3000)}, y, delay=100)
     assert width[1000:].mean() < 6  # 3.9 is the least
+
+
+def test_rare_categories_do_not_learn_the_few_held_rows_by_heart():
+    rng, model = np.random.default_rng(0), lanol.NetForestRegressor(seed=1)
+    X = pd.DataFrame(
+        {"a": rng.random(42_000), "id": [f"id {k}" for k in rng.integers(900, size=42_000)]}
+    )
+    y = rng.normal(size=42_000)
+    order = np.argsort(X["a"][:40_000].to_numpy())
+    model.learn_many(X.iloc[order], y[order])
+    given = model.predict_many(X[40_000:], with_interval=True)
+    assert hits(given["lower"], y[40_000:], given["upper"]).mean() > 0.92
+
+
+def test_one_run_of_errors_skews_the_intervals_less_when_labels_are_far_behind():
+    rng, skews = np.random.default_rng(0), []
+    X = pd.DataFrame({"a": rng.random(30_000)})
+    y = rng.normal(size=30_000) + 3.0 * (np.arange(30_000) >= 29_800)
+    for delay in (200, 3000):
+        model = lanol.NetForestRegressor(seed=1)
+        model.predict_learn_many(X, y, delay=delay)
+        low, middle, high = model.predict_quantiles_one({"a": 0.5}, [0.1, 0.5, 0.9]).values()
+        skews.append(np.log((high - middle) / (middle - low)))
+    assert skews[1] < skews[0]
 
 
 @pytest.mark.parametrize(("passes", "repeats"), [(1, 1), (2, 1), (5, 1), (1, 5)])

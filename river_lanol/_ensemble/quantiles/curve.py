@@ -104,9 +104,10 @@ def learn_curve(s: Curve, start: float, end: float, w: float) -> None:
     s.leanings[_TO_USUAL] += move * (rate * s.to_usual)
 
     step *= _COLUMN_RATE / math.sqrt(s.n_row_terms)
-    category_step = category_weight(s, w) * _CATEGORY_RATE / max(s.n_categories, 1)
+    category_step = w * _CATEGORY_RATE / max(s.n_categories, 1)
     for column in range(1, s.n_row_terms):
         place, rate = s.places[column], step * s.values[column]
         if place >= FIRST_HASHED:
-            rate = category_step / math.sqrt(s.term_masses[place] + _CATEGORY_LEAN)
+            rate = category_step * category_weight(s, place)
+            rate /= math.sqrt(s.term_masses[place] + _CATEGORY_LEAN)
         s.term_ratios[place & (s.shapes - 1)] += move * rate

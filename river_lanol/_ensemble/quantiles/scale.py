@@ -42,7 +42,8 @@ _SLOPE_RATE = 0.02
 _SLOPE_PATIENCE = 1000.0  # rows, before their steps shrink
 _CATEGORY_MEMORY = 25.0  # its rows; few, since the first errors of a series are unlike the rest
 _CATEGORY_LEAN = 8.0  # rows' worth of belief that a new category is like the others
-_RETEST_WEIGHT = 0.15  # a held row is tested many times, and a rare category would memorise it
+_RETEST_WEIGHT = 0.15
+_COMMON_SHARE = 0.02  # of the rows, for a category
 
 
 class Scale(Support):
@@ -80,8 +81,12 @@ def wait(s: Scale) -> float:
 
 
 @kernel
-def category_weight(s: Scale, w: float) -> float:
-    return w * _RETEST_WEIGHT if s.board.purpose == TEST else w
+def category_weight(s: Scale, place: int) -> float:
+    """Discount a held row, which is tested many times: a rare category would learn it by heart."""
+    if s.board.purpose != TEST:
+        return 1.0
+    commonness = min(float(s.term_masses[place]) / (_COMMON_SHARE * s.n_errors + 1.0), 1.0)
+    return _RETEST_WEIGHT * commonness**3
 
 
 @kernel
@@ -150,13 +155,14 @@ def learn_scale(s: Scale, error: float, scale: float, w: float) -> None:
     pull = min(error / (s.modelled + TINY) - 1.0, 4.0)
     slowing = 1.0 + min(s.n_errors, OLD_AGE) / _SLOPE_PATIENCE
     step = pull * w * _SLOPE_RATE / math.sqrt(s.n_row_terms * slowing)
-    pull, lean = category_weight(s, pull * w), _CATEGORY_LEAN * s.n_categories
+    lean = _CATEGORY_LEAN * s.n_categories
     for column in range(s.n_row_terms):
         place, move = s.places[column], step * s.values[column]
         if place >= FIRST_HASHED:
             s.term_codes[place] = s.term_codes[place] or s.codes[column]
             mass = s.term_masses[place] = min(s.term_masses[place] + w, LONGEST_MEMORY)
-            s.n_terms, move = s.terms, pull / (min(mass, _CATEGORY_MEMORY) + lean)
+            rate = w * category_weight(s, place) / (min(mass, _CATEGORY_MEMORY) + lean)
+            s.n_terms, move = s.terms, pull * rate
         s.error_slopes[place] = clamp(s.error_slopes[place] + move, 4.0)
 
 

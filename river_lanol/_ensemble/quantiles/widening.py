@@ -19,7 +19,9 @@ _LEAST_STRETCH, _MOST_STRETCH = 0.85, 4.0
 _OWN_STEP = 0.002
 _STEP_PER_WAIT = 2.0  # feedback that comes late overshoots at a greater one
 _HANDED_STEP = 0.015
-_UNSEEN_DRIFT = 0.4  # of the target's spread, over as many rows again as have been seen
+# Over as many rows again as have been seen, errors are taken to gain
+_UNSEEN_DRIFT = 0.5  # of the target's spread, or, once labels come for its own answers,
+_LATER_VARIANCE = 0.5  # of their own variance
 _TRULY_LATE = 0.5  # rows
 
 
@@ -34,7 +36,8 @@ def widened_curve(s: Widening, scale: float) -> Vector:
     stretched = (s.curve[0] - median) * s.stretch + median
     if board.usual_delay < 1.0 or not board.order.is_ordered:
         return stretched
-    ahead = added_variance = min(board.usual_delay / s.inputs.now, 1.0)
+    ahead = min(board.usual_delay / s.inputs.now, 1.0)
+    added_variance = _LATER_VARIANCE * ahead
     if board.is_history:  # its errors are from within the rows seen, and tell nothing of drift
         drift = min(ahead * _UNSEEN_DRIFT * s.inputs.spread[TARGET] / (scale + TINY), 1e3)
         added_variance = drift * drift
