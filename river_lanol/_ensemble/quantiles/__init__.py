@@ -26,6 +26,7 @@ from river_lanol._runtime.lanes import total
 _NOTED_MISS_RATE = 0.025  # at each end of the interval that is noted with a prediction
 _LOWER_END, _UPPER_END = LEVELS.index(_NOTED_MISS_RATE), LEVELS.index(1.0 - _NOTED_MISS_RATE)
 _HEAVIEST = 4.0  # a row's weight
+_TEST_WEIGHT = 0.4  # a held row is tested more than once
 _LEAST_NOVELTY = 0.1
 _BUDGET_PER_SHAPE = 2048  # bytes, of which it takes 64
 _MOST_SHAPES = 2048
@@ -85,7 +86,7 @@ def _judge(s: Quantiles) -> None:
     board, doubt, w = s.board, s.board.doubt, min(s.board.w, _HEAVIEST)
     error, row_scale = board.y - doubt[0, PREDICTION], scale.mixed_scale(s)
     if board.purpose == steps.TEST:  # among repeats, the same few rows are tested over and over
-        w *= max(board.holdout.novelty, _LEAST_NOVELTY)
+        w *= _TEST_WEIGHT * max(board.holdout.novelty, _LEAST_NOVELTY)
     support.learn_support(s, board.y)
     if row_scale > TINY:
         if board.is_late:  # a step from today's curve cannot overshoot, however late it comes
