@@ -8,6 +8,7 @@ from river_lanol._learners.forest import NetForestClassifier, NetForestRegressor
 from river_lanol._learners.single import LocallyAdaptiveClassifier, LocallyAdaptiveRegressor
 from river_lanol._runtime.files import load, save
 from river_lanol._transformer import HierarchicalNet
+from river_lanol._warm_up import warm_up
 from river_lanol.aggregation import AggregatedClassifier, AggregatedRegressor
 
 __version__ = "0.2.0"
@@ -28,6 +29,7 @@ __all__ = [
     "presets",
     "radii",
     "save",
+    "warm_up",
 ]
 
 if TYPE_CHECKING:

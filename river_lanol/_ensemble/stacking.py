@@ -161,12 +161,7 @@ class StackerStage(Member):
 
     def new_state(self, task: Task) -> Stacking:
         priors = [prior for member in self.members for prior in member.advice(task).values()]
-        s = Stacking(
-            chunks=-(-len(priors) // 4),
-            is_classifier=task.is_classifier,
-            prior_variance=0.03 if task.is_classifier else 0.045,
-            drift=3e-6 if task.is_classifier else 4e-6,
-        )
+        s = Stacking(chunks=-(-len(priors) // 4), **_stacking.settings(task.is_classifier))
         s.live.set_up(priors)
         s.history.set_up(priors)
         return s

@@ -91,7 +91,7 @@ class LocallyAdaptiveRegressor(LocallyAdaptive, Regressor):
     expert
         `experts.Linear()` by default, or any River regressor, of which each ball gets a copy.
     combiner
-        `combiners.FixedShare()` by default. Any but `Ridge` will do.
+        `combiners.FixedShare()` by default. Any but `Ridge` and `Stacker` will do.
     max_size
         The most memory that the model may use, in MiB. By default it is the net's.
     nominal_attributes
@@ -140,7 +140,7 @@ class LocallyAdaptiveClassifier(LocallyAdaptive, Classifier):
     expert
         `experts.Logistic()` by default, or any River classifier, of which each ball gets a copy.
     combiner
-        `combiners.FixedShare()` by default. Any but `Ridge` will do.
+        `combiners.FixedShare()` by default. Any but `Ridge` and `Stacker` will do.
     max_size
         The most memory that the model may use, in MiB. By default it is the net's.
     nominal_attributes

@@ -108,8 +108,8 @@ call_stage: Callable[[int, int, int, int], None] = intrinsic(_call_stage)
 class Direct:
     """A class attribute that becomes an entry's machine code on first use.
 
-    The entry takes only integers and floats. Skipping Numba's dispatch on their types saves a twentieth of
-    the time of a row.
+    The entry takes only integers and floats. Skipping Numba's dispatch on their types saves a
+    twentieth of the time of a row.
     """
 
     def __init__(self, function: Any) -> None:

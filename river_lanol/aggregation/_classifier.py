@@ -65,9 +65,9 @@ class AggregatedClassifier(Aggregated, base.Classifier):
     models
         Classifiers or pipelines. They learn in place, and get each row as it came.
     combiner
-        The rule that weighs them, `combiners.MLPoly()` by default, and any but `Ridge`. It serves
-        as a recipe, and is not itself trained. Its loss is the log loss unless it names another,
-        and its `priors` name members by position.
+        The rule that weighs them, `combiners.MLPoly()` by default, and any but `Ridge` and
+        `Stacker`. It serves as a recipe, and is not itself trained. Its loss is the log loss unless
+        it names another, and its `priors` name members by position.
     powers
         `(1,)` mixes the members' probabilities just as they are.
 

@@ -4,6 +4,7 @@ from river_lanol.combiners._base import Combiner
 from river_lanol.combiners._hedges import FixedShare, FTRLHedge, Hedge, OMDHedge
 from river_lanol.combiners._ridge import Ridge
 from river_lanol.combiners._second_order import BOA, AdaNormalHedge, MLPoly
+from river_lanol.combiners._stacker import Stacker
 
 __all__ = [
     "BOA",
@@ -15,4 +16,5 @@ __all__ = [
     "MLPoly",
     "OMDHedge",
     "Ridge",
+    "Stacker",
 ]

@@ -16,7 +16,7 @@ from river_lanol._runtime.access import opener
 from river_lanol._runtime.compiling import entry, kernel
 from river_lanol._runtime.fields import integer, real, scratch, table
 from river_lanol.combiners import _mixer
-from river_lanol.combiners._losses import LOG
+from river_lanol.combiners._losses import LARGEST, LOG, bounded
 from river_lanol.combiners._mixer import LEDGER, PRIOR, ROUNDS, SPREAD, STANDING
 from river_lanol.combiners._review import Review, review
 from river_lanol.combiners._running import HEAVIEST_ROW, RunningMean, forget_scale, track_mean
@@ -50,6 +50,10 @@ class Panel(RunningMean, Review):
         self.n_experts += n
         self.n_met += n
 
+    def played_weights(self, n: int) -> NDArray[np.float64]:
+        """Return the weights behind the last prediction, in the row's order."""
+        return np.asarray(self.played[:n])
+
     def verify(self) -> None:
         numbers = [v for v in self.save().values() if np.asarray(v).dtype.kind == "f"]
         if not 0 < self.awake <= self.most_experts:
@@ -74,6 +78,20 @@ def take_row(s: Panel, rows: Any, t: int) -> None:
     """Make row `t` of a batch the current one."""
     for i in range(rows.shape[1]):
         s.row[i] = rows[t, i]
+
+
+@kernel
+def prior_mix(s: Panel, n: int) -> float:
+    """Fill `played` with the priors of those admitted and return their mix, or else the mean."""
+    prior = centre = 0.0
+    for i in range(n):
+        s.played[i] = s.row_priors[i] if s.admitted[i] == s.admitted[i] else 0.0
+        prior += s.played[i]
+    for i in range(n):
+        if s.played[i] > 0.0:
+            s.played[i] /= prior
+            centre += s.played[i] * s.row[i]
+    return bounded(centre, LARGEST) if prior > 0.0 else s.mean  # type: ignore[no-any-return]
 
 
 @kernel

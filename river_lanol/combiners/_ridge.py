@@ -14,7 +14,7 @@ from river_lanol._runtime.fields import real, scratch, table
 from river_lanol._runtime.saving import public
 from river_lanol.combiners._base import Combiner, Priors
 from river_lanol.combiners._losses import LARGEST, SQUARED, bounded
-from river_lanol.combiners._panel import Panel, close_round, is_within, take_row
+from river_lanol.combiners._panel import Panel, close_round, is_within, prior_mix, take_row
 from river_lanol.combiners._review import review
 from river_lanol.combiners._running import HEAVIEST_ROW, RunningScale, forget_scale, track_scale
 from river_lanol.combiners._screen import screen
@@ -59,16 +59,10 @@ _open = opener(RidgePanel)
 @kernel
 def _round(s: RidgePanel, n: int, y: float, w: float) -> float:
     known, is_exact = s.n_experts, s.l2 > 0.0
-    prior = centre = 0.0
     screen(s, n, True)
+    centre, prior = prior_mix(s, n), 0.0
     for i in range(n):
-        s.played[i] = s.row_priors[i] if s.admitted[i] == s.admitted[i] else 0.0
         prior += s.played[i]
-    for i in range(n):
-        if s.played[i] > 0.0:
-            s.played[i] /= prior
-            centre += s.played[i] * s.row[i]
-    centre = bounded(centre, LARGEST)
     origin = 0.0 if is_exact else centre
     on_centre = 1.0  # the weight that falls to the centre, and from there to those awake
     for slot in range(len(s.inputs) * 4):

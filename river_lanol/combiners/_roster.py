@@ -87,7 +87,7 @@ class Roster:
 
     def played(self) -> dict[Any, float]:
         """Return the weights behind the prediction that `play` last gave."""
-        return dict(zip(self._names, self.panel.played[: len(self._names)].tolist()))
+        return dict(zip(self._names, self.panel.played_weights(len(self._names)).tolist()))
 
     def _play_any(self, x: Mapping[Any, Any], y: float, w: float, allowed: Allowed) -> float:
         if not isinstance(x, Mapping):

@@ -93,10 +93,38 @@ class Stack(Tables):
         return np.asarray(weights)
 
     def set_up(self, priors: list[float]) -> None:
-        self.priors.flat[: len(priors)] = np.maximum(priors, 1e-12)  # 0 marks padding
-        self.is_sound.flat[: len(priors)] = 1.0
-        self.losses[:], self.merits[:], self.patience = 1.0, self.priors, 1.0
+        self.losses[:] = self.patience = self.noise = 1.0
         self.finalist_priors[0] = self.finalist_trust[0] = FINALIST_PRIORS
+        self.seat(0, priors)
+
+    def seat(self, first: int, priors: list[float]) -> None:
+        """Add pieces from `first` on. They begin with the median loss of those before."""
+        new = np.arange(first, first + len(priors))
+        self.priors.flat[new] = self.merits.flat[new] = np.maximum(priors, 1e-12)  # 0 marks padding
+        self.is_sound.flat[new] = 1.0
+        losses = self.losses.reshape(2, -1)
+        losses[:, first:] = np.median(losses[:, :first], axis=1, keepdims=True) if first else 1.0
+
+    def keep(self, pieces: NDArray[np.intp]) -> None:
+        """Forget all pieces but these, which move to the front."""
+        n, square = len(pieces), self.covariance.reshape(self.pieces, -1)
+        square[:n, :n] = square[np.ix_(pieces, pieces)]
+        square[n:] = square[:, n:] = self.soloists[:] = 0
+        for each in self.priors, self.merits, self.is_sound, self.losses, self.departures:
+            lines = each.reshape(-1, self.pieces)
+            lines[:, :n] = lines[:, pieces]
+            lines[:, n:] = 0.0
+        self.restore()
+
+    def restore(self) -> None:
+        free = np.flatnonzero(self.priors == 0.0)
+        self.covariance[0, free, free // 4, free % 4] = self.prior_variance
+
+
+def settings(is_classifier: bool) -> dict[str, float]:
+    """Return the scalars of a new `Stack`."""
+    variance, drift = (0.03, 3e-6) if is_classifier else (0.045, 4e-6)
+    return {"is_classifier": is_classifier, "prior_variance": variance, "drift": drift}
 
 
 @kernel
@@ -231,9 +259,8 @@ def learn(s: Stack, n_outputs: int, target: float, w: float, peak: float) -> Non
         error, noise = target - s.values[0, end + BOLD], s.noise + least_noise(peak)
         s.noise = followed_noise(s.noise, error, 1.0, s.n_rounds / 2.0 - 1.0)
     step = 0.0
-    if (
-        noise < 1.0 / _NEGLIGIBLE or error > 2.0 or not s.is_classifier
-    ):  # else it was sure, and right
+    was_sure_and_right = s.is_classifier and noise >= 1.0 / _NEGLIGIBLE and error <= 2.0
+    if not was_sure_and_right:
         step = least_squares.observe(s.covariance, 0, s.inputs, end, noise / w, s.gain)
         least_squares.correct(s.departures, 0, 0, s.gain, end, step * error)
     least_squares.loosen(s.covariance, 0, end, s.drift * min(w, 4.0), s.prior_variance)

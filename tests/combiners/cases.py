@@ -7,7 +7,7 @@ from river_lanol import combiners
 
 CONVEX = ["Hedge", "FixedShare", "AdaNormalHedge", "FTRLHedge", "OMDHedge", "MLPoly", "BOA"]
 every_convex_rule = pytest.mark.parametrize("name", CONVEX)
-every_rule = pytest.mark.parametrize("name", [*CONVEX, "Ridge"])
+every_rule = pytest.mark.parametrize("name", [*CONVEX, "Ridge", "Stacker"])
 
 
 def default(name, **arguments):
@@ -15,6 +15,8 @@ def default(name, **arguments):
 
 
 def exact(name, rate=1.0, **arguments):
+    if name == "Stacker":  # it always learns its scale, so priors are all that can be given
+        return default(name, priors={"a": 3.0}, **arguments)
     scale = {"eta": rate} if name in ("Hedge", "FixedShare") else {"loss_range": 1 / rate}
     return default(name, **({"l2": 1 / rate} if name == "Ridge" else scale), **arguments)
 

@@ -31,7 +31,7 @@ def test_a_broken_expert_does_next_to_no_harm(name, fault, others, start, stop):
     assert error_of(default(name), SOUND[others].assign(c=broken), since=20) < 1.25 * without
 
 
-@pytest.mark.parametrize("name", ["FixedShare", "MLPoly", "BOA", "Ridge"])
+@pytest.mark.parametrize("name", ["FixedShare", "MLPoly", "BOA", "Ridge", "Stacker"])
 def test_an_expert_that_has_healed_leads_again(name):
     healed = SOUND[["b", "c"]].copy()
     healed.loc[100:300, "c"] = 1e300
@@ -43,7 +43,7 @@ def test_an_exact_rule_listens_to_everyone():
     assert model.predict_one({"a": 50.0, "c": 1e12}) > 1e6
 
 
-@pytest.mark.parametrize("name", ["FixedShare", "MLPoly", "BOA", "Ridge"])
+@pytest.mark.parametrize("name", ["FixedShare", "MLPoly", "BOA", "Ridge", "Stacker"])
 def test_an_expert_that_foresees_rare_spikes_is_heard(name):
     rng = np.random.default_rng(0)
     y = np.where(rng.random(20_000) < 0.005, rng.uniform(500, 1000, 20_000), 0.0)

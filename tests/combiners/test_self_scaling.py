@@ -41,7 +41,7 @@ def test_one_wild_value_is_soon_forgotten(name, at, wild, where):
     assert rmse(predictions[-300:], rows[-300:]) < 1.15
 
 
-@pytest.mark.parametrize("name", ["Hedge", "AdaNormalHedge", "FTRLHedge", "MLPoly", "BOA", "Ridge"])
+@pytest.mark.parametrize("name", ["Hedge", "AdaNormalHedge", "FTRLHedge", "MLPoly", "BOA", "Ridge", "Stacker"])
 @pytest.mark.parametrize("noise", [1e3, 1e6])
 def test_an_expert_that_is_always_far_out_does_no_lasting_harm(name, noise):
     rows = noisy(1500, noises=(1, 2, noise))
@@ -54,7 +54,7 @@ def test_a_late_expert_takes_over(name):
     assert rmse(run(default(name), rows), rows, last=300) < 0.8
 
 
-@pytest.mark.parametrize("name", ["FixedShare", "MLPoly", "BOA", "Ridge"])
+@pytest.mark.parametrize("name", ["FixedShare", "MLPoly", "BOA", "Ridge", "Stacker"])
 def test_the_mix_recovers_when_its_best_expert_goes_bad(name):
     rows = noisy(500, noises=(1, 2)) + noisy(1000, noises=(30, 2), seed=1)
     assert rmse(run(default(name), rows), rows, last=300) < 2.3

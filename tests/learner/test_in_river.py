@@ -141,7 +141,7 @@ def test_a_pipeline_takes_batches(make):
     assert state(model[-1]) == state(teach(make(), rows))
 
 
-@pytest.mark.parametrize("name", sorted(set(combiners.__all__) - {"Combiner", "Ridge"}))
+@pytest.mark.parametrize("name", sorted(set(combiners.__all__) - {"Combiner", "Ridge", "Stacker"}))
 @pytest.mark.parametrize("kind", [lanol.LocallyAdaptiveRegressor, lanol.LocallyAdaptiveClassifier])
 def test_every_combiner_learns_along_a_path(kind, name):
     model = kind(combiner=getattr(combiners, name)())
