@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from river_lanol._ensemble.board import FIRST_ADVICE, NO_BASE, Board, MemberState
-from river_lanol._ensemble.driver import Driver, run_driver
+from river_lanol._ensemble.driver import run_driver
+from river_lanol._ensemble.driver.state import Driver
 from river_lanol._ensemble.ledger import Ledger
 from river_lanol._ensemble.member import Member, Task
 from river_lanol._ensemble.waiting import Waiting

@@ -1,6 +1,6 @@
 """The two ways from Python into the driver."""
 
-from river_lanol._ensemble.driver import open_driver
+from river_lanol._ensemble.driver.state import open_driver
 from river_lanol._inputs.reader import open_reading, read_dict
 from river_lanol._inputs.rows import PREDICT, open_rows
 from river_lanol._runtime.compiling import call_stage, entry, entry_with_gil
@@ -15,7 +15,7 @@ def run_rows(driver: int, rows_address: int, n_rows: int, mode: int) -> None:
 
 @entry_with_gil
 def run_dict(reading: int, x: int, mode: int, y: float, w: float) -> int:
-    """Read the dict whose id is `x`. Return -1 if something is left over for Python, or `mode` is 0.
+    """Read the dict whose id is `x`. Return -1 if Python must finish it, or `mode` is 0.
 
     Otherwise take the row, and return the output with the greatest answer.
     """

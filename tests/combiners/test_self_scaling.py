@@ -41,7 +41,9 @@ def test_one_wild_value_is_soon_forgotten(name, at, wild, where):
     assert rmse(predictions[-300:], rows[-300:]) < 1.15
 
 
-@pytest.mark.parametrize("name", ["Hedge", "AdaNormalHedge", "FTRLHedge", "MLPoly", "BOA", "Ridge", "Stacker"])
+@pytest.mark.parametrize(
+    "name", ["Hedge", "AdaNormalHedge", "FTRLHedge", "MLPoly", "BOA", "Ridge", "Stacker"]
+)
 @pytest.mark.parametrize("noise", [1e3, 1e6])
 def test_an_expert_that_is_always_far_out_does_no_lasting_harm(name, noise):
     rows = noisy(1500, noises=(1, 2, noise))
