@@ -1,4 +1,4 @@
-"""The scripts under examples/, at small sizes. Run them with `pytest -m examples`."""
+"""The scripts under examples/, and the links of the manual. Run them with `pytest -m examples`."""
 
 import json
 import os
@@ -17,6 +17,7 @@ pytestmark = pytest.mark.examples
 
 ROOT = Path(__file__).parent.parent
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT)}
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def command(script, *arguments):
@@ -162,3 +163,42 @@ def test_the_accuracy_benchmark_runs_on_a_folder_and_keeps_its_peers(tmp_path):
 )
 def test_the_other_benchmarks_print_their_tables(arguments, expected):
     assert expected in run(*arguments.split()).stdout
+
+
+def test_the_new_member_lowers_the_error():
+    without, with_it = re.findall(r"MAE: ([\d.]+)", run("new_member.py").stdout)
+    assert float(with_it) < float(without) / 3
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_in_the_manual_leads_somewhere(page):
+    broken = []
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page)):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    readme, *pages = PAGES
+    assert [page.name for page in pages if f"(docs/{page.name})" not in prose(readme)] == []
+
+
+def test_the_reference_lists_every_public_name_and_example():
+    names = {*lanol.__all__, "plot", "time_series"}
+    for name in list(names):
+        names.update(getattr(getattr(lanol, name), "__all__", ()))
+    names.update(script.name for script in (ROOT / "examples").glob("*.py"))
+    listed = re.findall(r"`([\w.]+)", prose(ROOT / "docs/reference.md"))
+    assert names - set(listed) == set()
