@@ -25,8 +25,10 @@ _LIGHTEST, _HEAVIEST = 1e-6, 1e3  # a row's weight, over the usual one
 _UNFENCED_ROWS = 16
 _BLOCK = 128  # values between two checks of the spread
 _COLLAPSE = 20.0  # the spread over the range of a block
+_NOISY_COLLAPSE = 1.0  # the same, for a feature whose values leap about in that range
 _WARINESS = 2.5  # each collapse multiplies the evidence that the next one needs by this
 _MOST_COLLAPSES = 8
+_PARDON = 64 * _BLOCK  # values, after which one of a feature's collapses is forgotten
 
 
 def per_slot(dtype: Any = np.float64, *axes: int, below: str | None = None) -> Any:
@@ -52,7 +54,8 @@ class Scales(Tables):
     previous = per_slot()
     idle = per_slot(np.float32)  # rows since the value last changed
     n_moves = per_slot(np.uint8)  # changes of value since the last check
-    low = per_slot()  # and their range
+    n_leaps = per_slot(np.uint8)  # those by more than a quarter of
+    low = per_slot()  # the range of the values
     high = per_slot()
     collapse_evidence = per_slot(np.float32)
     n_collapses = per_slot(np.uint8)
@@ -90,13 +93,18 @@ def _has_collapsed(s: Scales, slot: int, width: float, n_values: int) -> bool:
     That comes of wild values, a jump in level or a change of unit. A machine that stands by at
     night looks the same, so each collapse makes the next one harder to believe.
     """
-    ratio = math.sqrt(s.variance[slot]) / (_COLLAPSE * width) if width > 1e-150 else 0.0
+    # A slow drift is narrow in each block too, and a new start for the target costs more.
+    is_noisy = slot != TARGET and s.age[slot] > _BLOCK and 5 * s.n_leaps[slot] > n_values
+    width *= _NOISY_COLLAPSE if is_noisy else _COLLAPSE
+    ratio = math.sqrt(s.variance[slot]) / width if width > 1e-150 else 0.0
+    if slot != TARGET and s.age[slot] % _PARDON == 0 and s.n_collapses[slot]:
+        s.n_collapses[slot] -= 1
     if ratio <= 1.0 or 4 * s.n_moves[slot] < n_values or s.is_sorted:
         s.collapse_evidence[slot] = 0.0
         return False
     if s.age[slot] <= _BLOCK:  # a wild value came before there was a fence
         return True
-    s.collapse_evidence[slot] += math.log(ratio)
+    s.collapse_evidence[slot] += math.log(ratio) + is_noisy
     if s.collapse_evidence[slot] < _WARINESS ** (s.n_collapses[slot] + 1.0):
         return False
     s.collapse_evidence[slot] = 0.0
@@ -109,7 +117,8 @@ def observe_value(s: Scales, slot: int, value: float, w: float) -> int:
     """Take in a believed value. Say whether the frame is due for renewal, and why."""
     if s.mass[slot] == 0.0:
         s.mean[slot] = s.low[slot] = s.high[slot] = value
-    has_moved, s.previous[slot] = value != s.previous[slot], value
+    move, s.previous[slot] = abs(value - s.previous[slot]), value
+    has_moved = move != 0.0
     s.idle[slot] = 0.0 if has_moved else min(s.idle[slot] + w, WINDOW)
     if s.idle[slot] == WINDOW:  # a stuck value says nothing of the scale that it will come back at
         return UNCHANGED
@@ -124,10 +133,11 @@ def observe_value(s: Scales, slot: int, value: float, w: float) -> int:
     low = s.low[slot] = min(s.low[slot], value)
     high = s.high[slot] = max(s.high[slot], value)
     s.n_moves[slot] += has_moved
+    s.n_leaps[slot] += 4.0 * move > high - low
     if age & (min(age, _BLOCK) - 1) == 0:
         width = high - low
         collapsed = age >= _UNFENCED_ROWS and _has_collapsed(s, slot, width, min(age >> 1, _BLOCK))
-        s.low[slot], s.high[slot], s.n_moves[slot] = value, value, 0
+        s.low[slot], s.high[slot], s.n_moves[slot], s.n_leaps[slot] = value, value, 0, 0
         if collapsed:
             s.mass[slot], s.mean[slot] = 8.0 * w, low + width / 2.0
             s.variance[slot], s.peak[slot] = width * width / 12.0, width
