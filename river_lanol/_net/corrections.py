@@ -161,6 +161,9 @@ def reframe_corrections(s: Corrections, column: int, ratio: float, shift: float)
         for row in range(EVIDENCE):
             moved = s.boxes[ball, row, eight, lane] * ratio + shift
             s.boxes[ball, row, eight, lane] = moved if stretch else 0.0
-        s.boxes[ball, EVIDENCE, eight, lane] *= ratio * ratio if stretch else 0.0
+        before = s.boxes[ball, EVIDENCE, eight, lane]
+        after = s.boxes[ball, EVIDENCE, eight, lane] = before * ratio * ratio if stretch else 0.0
+        # As ridge would have it, or the noise in a slope would grow with its feature's spread.
+        kept = min(stretch, ratio * (before + _STIFFNESS) / (after + _STIFFNESS))
         for output in range(s.inputs.n_outputs):
-            s.slopes[ball, output, eight, lane] *= stretch
+            s.slopes[ball, output, eight, lane] *= kept

@@ -45,6 +45,13 @@ def is_credible(inputs: Inputs, forecast: float) -> bool:
 
 
 @kernel
+def _is_wild(s: LocalFits, net: int, place: int) -> bool:
+    inputs = s.inputs
+    fit = inputs.centre[TARGET] + inputs.spread[TARGET] * s.fitted[net, place, 0]
+    return s.depth > 1 and not inputs.is_classifier and not is_credible(inputs, fit)
+
+
+@kernel
 def _note_fit(s: LocalFits, net: int, place: int) -> None:
     n, size = s.inputs.n_outputs, 0.0
     for output in range(n):
@@ -93,7 +100,7 @@ def advise_fits(s: LocalFits, net: int, n_awake: int) -> None:
         if not inputs.is_classifier:
             fit = inputs.centre[TARGET] + inputs.spread[TARGET] * s.fitted[net, level + 1, 0]
             s.advice[net, level, 0, 0] = fit
-            is_awake &= s.depth == 1 or (is_credible(inputs, fit) and not is_far)
+            is_awake &= not _is_wild(s, net, level + 1) and (s.depth == 1 or not is_far)
         if not is_awake:
             s.advice[net, level, 0, 0] = math.nan
 
@@ -161,7 +168,9 @@ def learn_fits(s: LocalFits, net: int, y: float, w: float) -> None:
     corrections.prepare_steps(s)
     for level in range(min(s.path_length[net], n_sound)):
         corrections.widen_box(s, s.path[net, level])
-        if level + 1 == n_sound:
+        if _is_wild(s, net, level):  # no ball should learn to undo that
+            break
+        if level + 1 == n_sound or _is_wild(s, net, level + 1):
             corrections.clear_correction(s, s.path[net, level])
         elif level or inputs.is_euclidean:  # a lone root has the plane's rows
             corrections.step_correction(s, s.path[net, level], _measure(s, net, level + 1), w)
