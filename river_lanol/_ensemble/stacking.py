@@ -20,6 +20,7 @@ _LEAST_NOVELTY = 0.6  # where more rows are repeats, those held out are too few 
 _INDEPENDENT_WAIT = 6.0  # rows
 _PATIENT_WAIT = 200.0
 _MOST_REDUNDANCY = 100.0
+_MOST_STALENESS = 40.0
 _MOSTLY_ZERO = 0.8
 _GAIN_LEAN, _GAIN_MEMORY = 20.0, 300.0  # targets that are not 0
 _SHARE_MEMORY = 20_000.0  # rows
@@ -109,8 +110,12 @@ def _judge(s: Stacking, stack: Stack) -> None:
         _stacking.mix(stack, board.issued, FIRST_ADVICE, board.n_issued)
     stack.patience = 1.0 + board.usual_delay / _PATIENT_WAIT
     said = board.issued if board.is_late else board.advice
+    # A finalist that led in the last wait says little of the next, where a level wanders.
+    staleness = (
+        0.0 if inputs.is_classifier else min(board.usual_delay, _MOST_STALENESS) * board.is_late
+    )
     _stacking.judge_finalists(
-        stack, said, s.first_note, board.n_issued, target, w, board.error_peak
+        stack, said, s.first_note, board.n_issued, target, w / (1.0 + staleness), board.error_peak
     )
     if stack.n_rounds >= _SETTLED_ROUNDS and not board.is_history and is_skipped(inputs.now):
         return

@@ -30,12 +30,12 @@ WILD = 1e3
 BOLD, CAUTIOUS, FIRST_SOLOIST = range(3)  # the finalists
 FINALIST_PRIORS = (0.4, 0.2, 0.2, 0.2)
 _CAUTION = 0.4  # how much of the departure the cautious finalist takes
-_SHARE = 0.0005
+_SHARE = 0.0002
 _TEMPER = 0.3  # on the likelihood, so that fixed share blends finalists that are close
 _LONG_RUN, _OF_LATE = range(2)
 _LONG_MEMORY, _SHORT_MEMORY = 1000.0, 60.0  # ratings
 _RATE_EVERY = 4  # rows
-_MERIT_POWER = 3.0
+_MERIT_POWER = 2.5
 _NEGLIGIBLE = 1e-3  # a probability
 _LARGEST_LOSS = 400.0
 _FAILURE = 6.0  # times the loss of a constant and of the best advice together
@@ -123,7 +123,7 @@ class Stack(Tables):
 
 def settings(is_classifier: bool) -> dict[str, float]:
     """Return the scalars of a new `Stack`."""
-    variance, drift = (0.03, 3e-6) if is_classifier else (0.045, 4e-6)
+    variance, drift = (0.03, 5e-6) if is_classifier else (0.045, 1e-5)
     return {"is_classifier": is_classifier, "prior_variance": variance, "drift": drift}
 
 

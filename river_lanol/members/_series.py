@@ -28,7 +28,8 @@ from river_lanol._runtime.saving import public
 from river_lanol._runtime.tables import Elastic
 
 # How far each kind of term is expected to move the logarithm.
-_LEVEL, _PAIR, _COMMON, _SEASON, _DAY, _SLOPE = 2.0, 0.5, 0.2, 0.04, 0.02, 0.06
+_LEVEL, _PAIR, _COMMON, _SEASON, _DAY, _SLOPE = 2.0, 0.5, 0.1, 0.04, 0.02, 0.06
+_KNOT, _SLOPE_BY_TIME = 0.3, 0.04
 _MOST_TERMS = 48
 _NOISE_PLACES = 128
 _HISTORY_PACE = 0.01
@@ -67,6 +68,15 @@ def _list_term(s: Levels, kind: int, code: float, value: float) -> None:
 
 
 @kernel
+def _list_curve(s: Levels, column: int, z: float, half_hour: float) -> None:
+    """Add a piecewise linear effect, as of temperature on demand, and a slope by time of day."""
+    knot = math.floor(z)
+    _list_term(s, column, knot - 10.0, _KNOT * (knot + 1.0 - z))
+    _list_term(s, column, knot - 9.0, _KNOT * (z - knot))
+    _list_term(s, column, half_hour + 0.5, _SLOPE_BY_TIME * z)
+
+
+@kernel
 def _list_terms(s: Levels) -> None:
     inputs, s.row.n = s.inputs, 0
     first, second = min(s.keys[0], inputs.n_columns - 1), min(s.keys[1], inputs.n_columns - 1)
@@ -77,20 +87,22 @@ def _list_terms(s: Levels) -> None:
     if second:
         _list_term(s, second, inputs.raw[second], _PAIR)
         _list_term(s, series + second, inputs.raw[second], _PAIR)
-    n_keyed = s.row.n
+    n_keyed, half_hour = s.row.n, -1.0
     for i in range(inputs.n_values):
         slot, value = int(inputs.row_slots[i]), inputs.row_values[i]
         if HALF_HOUR <= inputs.role[slot] < DAY_SINE:
             _list_term(s, -slot, value, _DAY if inputs.role[slot] == DAY_OF_YEAR else _SEASON)
+            half_hour = value if inputs.role[slot] == HALF_HOUR else half_hour
             if first and inputs.role[slot] != DAY_OF_YEAR:
                 _list_term(s, series - slot, value, _SEASON)
     if s.row.n == n_keyed and not first:
         s.series = -1
     for column in range(1, inputs.n_columns if s.series >= 0 else 0):
         if inputs.role[inputs.slot_of[column]] == PLAIN and not holds_categories(inputs, column):
-            _list_term(
-                s, column, -1.0, _SLOPE * clamp(float(inputs.z[column >> 3, column & 7]), 4.0)
-            )
+            z = clamp(float(inputs.z[column >> 3, column & 7]), 4.0)
+            _list_term(s, column, -1.0, _SLOPE * z)
+            if half_hour >= 0.0:
+                _list_curve(s, column, z, half_hour)
 
 
 @kernel
@@ -188,7 +200,7 @@ class Series(Member):
 
     code = run_levels
 
-    def __init__(self, drifts: tuple[float, ...] = (0.02, 0.4)) -> None:
+    def __init__(self, drifts: tuple[float, ...] = (0.001, 0.08)) -> None:
         self.drifts = read_numbers("drifts", drifts, 0.0, 100.0)
         if len(drifts) > 4:
             raise ValueError(f"drifts takes up to four numbers, not {len(drifts)}.")

@@ -17,7 +17,7 @@ class Stacker:
         self.trust, self.noise, self.t = FINALISTS, 1.0, 0
 
     def finalists(self, advice):
-        merits = self.priors * (self.losses[0].min() / self.losses[0]) ** 3
+        merits = self.priors * (self.losses[0].min() / self.losses[0]) ** 2.5
         usual = advice @ merits / merits.sum()
         inputs = advice if self.is_classifier else advice - usual
         step = inputs @ self.departure
@@ -43,7 +43,7 @@ class Stacker:
             losses = (y - advice[0]) ** 2
             self.noise += (error**2 - self.noise) / min(self.t / 2 + 1, 300)
         posterior = self.trust * likelihood**0.3
-        self.trust = 0.9995 * posterior / posterior.sum() + 0.0005 * FINALISTS
+        self.trust = 0.9998 * posterior / posterior.sum() + 0.0002 * FINALISTS
         gain = self.covariance @ x / (x @ self.covariance @ x + noise)
         self.departure = self.departure + gain * error
         self.covariance = self.covariance - np.outer(gain, x @ self.covariance)

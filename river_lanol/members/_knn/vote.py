@@ -24,6 +24,7 @@ _NEAR = 0.045  # added to every distance, so that a duplicate row does not outvo
 _LEAST_VOTE = 0.01
 _FULL_TRUST = 0.8
 _LEAST_EFFORT = 0.15
+_LONG_DELAY, _LATE_EFFORT = 20.0, 2.5
 _CORRECTING = 3  # in this lane a regressor's neighbours vote on the error of its base
 
 
@@ -62,6 +63,8 @@ def _find(s: Vote) -> None:
             total(trust) - (0.0 if s.inputs.is_classifier else trust[_CORRECTING])
         ) / _FULL_TRUST
         effort = s.effort * min(max(share, _LEAST_EFFORT), 1.0)
+        # With late labels, the newest rows are no better neighbours than older ones.
+        effort *= min(1.0 + board.usual_delay / _LONG_DELAY, _LATE_EFFORT)
         n_blocks = min(n_blocks, max(int(effort / max(s.n_scanned, 1)), 1))
     scan(s, newest, n_blocks, age_weight)
     s.distances[0], found = 1e9, 0
