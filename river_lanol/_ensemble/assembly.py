@@ -87,7 +87,7 @@ def new_parts(recipe: Recipe, seats: list[Seat], width: int) -> dict[str, Tables
         n_members=len(members),
         keeps_notes=recipe.keeps_notes,
         keeps_memory=any(member.uses_memory for member in members),
-        can_test=not any(member.runs_in_python for member in members),
+        can_test=not all(member.runs_in_python for member in members),
         dates_changes=any(member.dates_changes for member in members),
         target_is_bounded=recipe.target_range is not None,
         weights_are_absolute=recipe.weights_are_absolute,
@@ -137,7 +137,7 @@ def wire(parts: Mapping[str, Any], seats: list[Seat]) -> int:
             seat.first_note,
         )
         state.completion = completions.get(seat.first, seat.first)
-        state.is_rehearsed = seat.member.is_rehearsed
+        state.is_rehearsed, state.is_guest = seat.member.is_rehearsed, seat.member.runs_in_python
         state.bases[: len(seat.bases)] = seat.bases
         seat.member.wire(state)
         codes[i], states[i] = type(seat.member).code(), state.address
@@ -145,6 +145,7 @@ def wire(parts: Mapping[str, Any], seats: list[Seat]) -> int:
             owners[seat.first] = state.address
         if seat.member.uses_errors:
             driver.errors_end = seat.first + len(seat.advice)
+    driver.has_guests = any(seat.member.runs_in_python for seat in seats)
     driver.code, driver.advised_key = run_driver(), 0
     return int(driver.address)
 

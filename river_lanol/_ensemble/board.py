@@ -101,6 +101,7 @@ class MemberState(Tables):
     first_note = scratch_integer()  # of the columns that it gets back in `issued`
     completion = scratch_integer()  # the advice that adds terms to its first, or else that one
     is_rehearsed = scratch_integer()
+    is_guest = scratch_integer()
     is_broken = scratch_integer()
     bases = scratch(np.int64, 4)  # the columns of the advice that it builds on
 

@@ -120,10 +120,18 @@ def close_note(s: Ledger, place: int) -> None:
 
 
 @kernel
+def _oldest_equal(s: Ledger, key: int) -> int:
+    at = s.heads[key % len(s.heads)]
+    while at and s.keys[at - 1] != key:
+        at = s.later[at - 1]
+    return at - 1  # type: ignore[no-any-return]
+
+
+@kernel
 def _drop_one(s: Ledger) -> None:
     victim, worst = 0, -1.0
     for turn in range(_CANDIDATES):
-        place = s.heads[s.keys[scramble(s.n_opened, turn) % s.notes] % len(s.heads)] - 1
+        place = _oldest_equal(s, s.keys[scramble(s.n_opened, turn) % s.notes])
         staleness = (s.n_opened - s.serials[place]) * float(scramble(s.serials[place], -1.0))
         if staleness > worst:
             victim, worst = place, staleness
@@ -159,10 +167,7 @@ def open_note(s: Ledger) -> int:
 @kernel
 def find_equal(s: Ledger) -> int:
     """Return the place of the oldest note on a row equal to the current one, or -1."""
-    at = s.heads[s.key % len(s.heads)]
-    while at and s.keys[at - 1] != s.key:
-        at = s.later[at - 1]
-    return at - 1  # type: ignore[no-any-return]
+    return _oldest_equal(s, s.key)
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble import waiting
-from river_lanol._ensemble.driver.history import revisit
+from river_lanol._ensemble.driver.history import count_held, revisit
 from river_lanol._ensemble.driver.notes import follow_timing, read_note, write_note
 from river_lanol._ensemble.driver.rounds import advise, credible_target, set_label, teach, tell
 from river_lanol._ensemble.driver.state import FIRST_HELD, Driver, open_driver
@@ -21,6 +21,7 @@ from river_lanol._runtime.compiling import call_stage, kernel, stage
 
 _LEAST_MATURITY = 0.05
 _FIRST_HELD_OF_CLASS = 4.0  # rows of a class, before any is held out
+_ENOUGH_HELD = 100.0
 _YOUNG = 1000  # rows
 
 
@@ -39,15 +40,16 @@ def _learn(d: Driver, y: float, w: float, place: int, is_advised: bool) -> None:
         follow_order(board.order, board.y, board.is_history == 1)
         board.is_late = is_judged and (board.delay > 0 or board.is_history)
     if board.is_history:
-        holds_out = d.can_test and (d.dates_changes or board.order.is_sorted)
+        holds_out = d.can_test and (board.order.is_sorted or (d.dates_changes and not d.has_guests))
         is_needed = not holds_out or inputs.now - d.started_at < FIRST_HELD
         is_needed |= inputs.is_classifier and inputs.class_masses[int(y)] < _FIRST_HELD_OF_CLASS
         board.lot = draw_lot(board.holdout, d.ledger.key, y, is_telling(inputs), is_needed)
         # Until there are enough held rows, one in no order is a fair test as it comes.
-        is_young = inputs.now - d.started_at < _YOUNG and board.order.is_shuffled
+        has_few = inputs.now - d.started_at < _YOUNG
+        has_few |= d.sample.admission < 1.0 and count_held(d) < _ENOUGH_HELD
         # River's models cannot be tested on held rows, so for them a repeat must do.
-        is_fair = not (board.order.is_sorted or (board.holdout.is_repeat and d.can_test))
-        is_judged |= is_fair and (is_young or not holds_out)
+        is_fair = not (board.order.is_sorted or (board.holdout.is_repeat and not d.has_guests))
+        is_judged |= is_fair and ((has_few and board.order.is_shuffled) or not holds_out)
     board.is_held = board.lot < board.holdout.share
 
     if board.is_late:

@@ -13,6 +13,13 @@ from river_lanol._runtime.compiling import kernel
 _TEST_EVERY = 3
 _TEST_DRAWS = 100
 _REHEARSALS = 2
+_RETESTS_PER_HELD, _MOST_RETESTS = 0.25, 100.0
+
+
+@kernel
+def count_held(d: Driver) -> float:
+    """Return about how many sampled rows are held out."""
+    return d.sample.n_rows * d.board.holdout.share  # type: ignore[no-any-return]
 
 
 @kernel
@@ -21,7 +28,11 @@ def revisit(d: Driver, holds_out: bool) -> None:
     board, inputs, rows = d.board, d.inputs, d.sample
     first = sample.first_since(rows, inputs.now - board.regime_rows)
     n_rehearsals = _REHEARSALS if is_shuffling(board) else 0
+    # Where room allows few held rows, each is tested seldom, lest it be learned by heart.
+    retests = min(max(count_held(d) * _RETESTS_PER_HELD, 1.0), _MOST_RETESTS)
     n_tests = 1 if holds_out and inputs.now % _TEST_EVERY == 0 else 0
+    if n_tests and uniform(board) > _TEST_EVERY * retests * board.holdout.share * rows.admission:
+        n_tests = 0
     for _ in range(_TEST_DRAWS if first < rows.n_rows else 0):
         if n_rehearsals + n_tests == 0:
             break

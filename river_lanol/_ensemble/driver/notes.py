@@ -9,6 +9,7 @@ from river_lanol._runtime.compiling import kernel
 
 _ASKED_MEMORY = 64.0  # rows
 _LIVE_SHARE, _HISTORY_SHARE = 0.1, 0.02  # of rows asked about, at which each begins
+_THINNING = 4.0
 _DELAY_MEMORY = 50.0
 _LONG_DELAY = 32.0  # rows; sorted targets that come later than this are history
 _WAITS_TO_MATURE = 5.0
@@ -61,7 +62,11 @@ def follow_timing(d: Driver, place: int) -> bool:
     is_young = inputs.now < _WAITS_TO_MATURE * board.usual_delay
     inputs.is_timeless = is_young and (inputs.is_timeless or inputs.now < FIRST_HELD)
     is_asked = place >= 0 and inputs.now > board.delay
-    d.asked_share += (is_asked + 1e-20 - d.asked_share) / min(inputs.now + 1.0, _ASKED_MEMORY)
+    # A full ledger keeps few notes for long, so each that is found stands for several.
+    is_full = d.ledger.n_notes == d.ledger.notes
+    worth = max(_THINNING * is_full * max(board.usual_delay, board.delay) / d.ledger.notes, 1.0)
+    change = is_asked + 1e-20 - d.asked_share / worth
+    d.asked_share = min(d.asked_share + change / min(inputs.now + 1.0, _ASKED_MEMORY), 1.0)
     board.is_history = d.asked_share < (_LIVE_SHARE if board.is_history else _HISTORY_SHARE)
     if board.order.is_sorted_by_target and board.usual_delay > _LONG_DELAY:
         board.is_history = 1

@@ -12,14 +12,24 @@ from river_lanol._runtime.compiling import call_stage, kernel
 @kernel
 def tell(d: Driver, step: int, n_stages: int) -> None:
     for i in range(n_stages):
-        if d.board.purpose != steps.REHEARSAL or open_member(d.states[i]).is_rehearsed:
+        member, purpose = open_member(d.states[i]), d.board.purpose
+        is_spared = purpose == steps.TEST and member.is_guest
+        if not is_spared and (purpose != steps.REHEARSAL or member.is_rehearsed):
             call_stage(d.codes[i], d.states[i], step, 0)
 
 
 @kernel
+def _sits_out(d: Driver, i: int) -> bool:
+    """Sorted history misleads a River model, and no test would show how much."""
+    member, board = open_member(d.states[i]), d.board
+    is_misled = member.is_guest and d.can_test and board.is_history and board.order.is_sorted
+    return is_misled or member.is_broken  # type: ignore[no-any-return]
+
+
+@kernel
 def advise(d: Driver, purpose: int, n_stages: int) -> None:
-    """Ask the members in turn. A broken one counts as 0 for those after it, and then sleeps."""
-    board, n_broken = d.board, 0
+    """Ask the members in turn. One that sits out counts as 0 for those after it, and then sleeps."""
+    board, n_out = d.board, 0
     board.purpose, board.n_local_errors, board.local_error = purpose, 0, 0.0
     for i in range(d.n_members):
         member = open_member(d.states[i])
@@ -30,16 +40,16 @@ def advise(d: Driver, purpose: int, n_stages: int) -> None:
                 member.is_broken |= not (
                     abs(board.advice[0, at]) < WILD or board.advice[0, at] == ASLEEP
                 )
-            if member.is_broken:
-                n_broken += 1
+            if _sits_out(d, i):
+                n_out += 1
                 _overwrite(d, i, 0.0)
-    for i in range(d.n_members if n_broken and n_stages > d.n_members else 0):
-        if open_member(d.states[i]).is_broken:
+    for i in range(d.n_members if n_out and n_stages > d.n_members else 0):
+        if _sits_out(d, i):
             _overwrite(d, i, ASLEEP)
     for i in range(d.n_members, n_stages):
         call_stage(d.codes[i], d.states[i], steps.ADVISE, 0)
-    for i in range(d.n_members if n_broken else 0):
-        if open_member(d.states[i]).is_broken:
+    for i in range(d.n_members if n_out else 0):
+        if _sits_out(d, i):
             _overwrite(d, i, 0.0)
 
 

@@ -25,12 +25,13 @@ class Driver(Tables):
     n_members = integer(at_most="stages")
     keeps_notes = integer(at_most=1)
     keeps_memory = integer(at_most=1)
-    can_test = integer(at_most=1)  # whether all members can advise on a sampled row
+    can_test = integer(at_most=1)  # whether any member can advise on a sampled row
     dates_changes = integer(at_most=1)  # whether a member sets `regime_rows` back
     target_is_bounded = integer(at_most=1)  # then no target is wild
     weights_are_absolute = integer(at_most=1)
     started_at = integer()
     asked_share = real()
+    has_guests = scratch_integer()  # members that run in Python, and cannot be tested
     errors_end = scratch_integer()  # the members before this column learn from `errors`
     code = scratch_integer()  # its own
     advised_key = scratch_integer()  # 1 more than that of the row whose advice is on the board
