@@ -1,77 +1,65 @@
-"""What each part of a forest is worth: the rise in error when the last combiner cannot hear it.
+"""What each member of the default forest is worth: the rise in error when it is left out.
 
-    python examples/benchmarks/ablation.py [FOLDER | --held-out] [--long]
+    python examples/benchmarks/ablation.py [FOLDER | --held-out] [--only NAME ...] [--seeds 1]
 
-This reaches into the forest's private tables, and changes with them.
+A FOLDER with a `jobs.json` holds jobs, as for jobs.py. Any other holds streams.
 """
 
 import argparse
+from pathlib import Path
 from statistics import geometric_mean
 
-import numpy as np
+import job_files
+import job_peers
 import peers
 import streams
-from river_lanol._forest import members as m
-from river_lanol._forest import pool
 
-ON_BALLS = (m.SUMS, [m.ON_FAST_LINEAR, m.ON_SLOW_LINEAR, m.ON_PERCEPTRON])
-PARTS = {
-    "nearest rows": [(m.NEIGHBOURS, slice(None))],
-    "perceptron": [(m.SINGLES, m.PERCEPTRON), (m.SUMS, m.ON_PERCEPTRON), (m.RECENT_ERRORS, ...)],
-    "sums over balls": [ON_BALLS, (m.RECENT_ERRORS, ...)],
-    "Hedge along a path": [(m.SINGLES, m.NETS)],
-    "fast linear model": [(m.SINGLES, m.FAST_LINEAR), (m.SUMS, m.ON_FAST_LINEAR)],
-    "recent targets and errors": [(m.RECENT_TARGETS, ...), (m.RECENT_ERRORS, ...)],
-}
+import river_lanol as lanol
+
+MEMBERS = [type(member).__name__ for member in lanol.members.default()]
 
 
-def forest_without(part, task, seed):
-    model = peers.FORESTS[task](seed=seed)
-    s = model._engine.tables
-    for place in PARTS.get(part, ()):
-        s.pool_say[place] = 0.0
-    if part == "perceptron" and task == "regression":
-        s.pool_say[m.NEIGHBOURS, 3] = 0.0  # the lane that corrects it
-    if part == "fast linear model":
-        s.finalist_priors[0, pool.FORGETFUL] = 0.0
-    s.prior_mix[:] *= s.pool_say / (s.prior_mix * s.pool_say).sum()
-    s.finalist_priors[:] /= s.finalist_priors.sum()
-    return model
+def forest_without(name, task, seed):
+    kept = [member for member in lanol.members.default() if type(member).__name__ != name]
+    return peers.FORESTS[task](members=kept, seed=seed)
 
 
-def long_streams(n_rows=150_000):
-    """Return two streams with more detail than the remembered rows can hold."""
-    rng = np.random.default_rng(0)
-    X = rng.random((n_rows, 5))
-    ripples = np.sin(40 * X[:, 0] * X[:, 1]) + rng.normal(0, 0.3, n_rows)
-    squares = (X[:, :2] * 16).astype(int).sum(axis=1) % 2 ^ (rng.random(n_rows) < 0.03)
-    xs = [dict(enumerate(row)) for row in X.tolist()]
-    return [
-        streams.Stream("ripples", "regression", list(zip(xs, ripples.tolist()))),
-        streams.Stream("chessboard", "classification", list(zip(xs, squares.tolist()))),
-    ]
+def error(model, case):
+    if isinstance(case, job_files.Job):
+        return case.error(job_peers.river_model(case, model, case.dicts())())
+    return streams.prequential(model, case.rows, case.task)[0]
 
 
-def error(part, stream):
-    models = (forest_without(part, stream.task, seed) for seed in (1, 2, 3))
-    return sum(streams.prequential(model, stream.rows, stream.task)[0] for model in models)
+def ratios_without(case, seeds):
+    """Return the error without each member, over that of the whole forest."""
+    whole, *rest = (
+        1e-12 + sum(error(forest_without(name, case.task, seed), case) for seed in seeds)
+        for name in (None, *MEMBERS)
+    )
+    return {name: each / whole for name, each in zip(MEMBERS, rest)}
+
+
+def print_table(groups):
+    """`groups` holds the ratios of each case, by name, under the title of its column."""
+    print(f"| without | {' | '.join(groups)} | largest rise |\n|---|{'--:|' * len(groups)}---|")
+    for member in MEMBERS:
+        means = (geometric_mean(r[member] for r in cases.values()) for cases in groups.values())
+        cells = " | ".join(f"{mean - 1:+.1%}" for mean in means)
+        worst, name = max((r[member], k) for cases in groups.values() for k, r in cases.items())
+        print(f"| `{member}` | {cells} | {worst - 1:+.0%} {name} |")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     streams.add_arguments(parser)
-    parser.add_argument("--long", action="store_true", help="two generated streams of 150,000 rows")
-    args = parser.parse_args()
-    chosen = long_streams() if args.long else streams.chosen(args)
-    whole = {stream.name: error(None, stream) for stream in chosen}
-    tasks = sorted({stream.task for stream in chosen}, reverse=True)
-    print(f"| without | {' | '.join(tasks)} | worst stream |\n|---|{'--:|' * len(tasks)}---|")
-    for part in PARTS:
-        ratios = {stream.name: error(part, stream) / whole[stream.name] for stream in chosen}
-        means = (geometric_mean(ratios[s.name] for s in chosen if s.task == task) for task in tasks)
-        worst = max(ratios, key=ratios.get)
-        cells = " | ".join(f"{mean - 1:+.1%}" for mean in means)
-        print(f"| {part} | {cells} | {ratios[worst] - 1:+.0%} {worst} |", flush=True)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1])
+    args, groups = parser.parse_args(), {}
+    has_jobs = args.folder and Path(args.folder, "jobs.json").exists()
+    cases = job_files.load_folder(Path(args.folder), args.only) if has_jobs else streams.chosen(args)
+    for case in cases:
+        title = f"{case.kind} jobs" if has_jobs else case.task
+        groups.setdefault(title, {})[case.name] = ratios_without(case, args.seeds)
+    print_table(groups)
 
 
 if __name__ == "__main__":

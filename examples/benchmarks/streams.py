@@ -10,6 +10,7 @@ from pathlib import Path
 from river import datasets
 
 WARM_UP = 20
+GAPS = {"", "na", "n/a", "nan", "null"}
 
 
 @dataclass
@@ -70,42 +71,65 @@ def _number(text):
         return None
 
 
-def _read_column(path, name, cells, is_category):
-    numbers = [_number(cell) for cell in cells]
-    if is_category or all(number is None for number in numbers):
-        return [cell or None for cell in cells]
-    for row, (cell, number) in enumerate(zip(cells, numbers), start=1):
-        if cell and (number is None or "," in cell):
-            raise SystemExit(
-                f"{path}, data row {row}: {cell!r} in the numeric column {name!r} is not a plain "
-                "number. Write 1234.5, leave the cell empty, or declare the column in streams.json."
-            )
-    return numbers
-
-
-def _load(name, path, declared):
+def read_cells(path):
+    """Return each column of a CSV file as text, by name."""
     opened = gzip.open if path.suffix == ".gz" else open
-    with opened(path, "rt", newline="", encoding="utf-8-sig") as file:
-        stripped = ([cell.strip() for cell in line] for line in csv.reader(file))
-        lines = [line for line in stripped if any(line)]
+    try:
+        with opened(path, "rt", newline="", encoding="utf-8-sig") as file:
+            stripped = ([cell.strip() for cell in line] for line in csv.reader(file))
+            lines = [line for line in stripped if any(line)]
+    except (OSError, EOFError, UnicodeError, csv.Error) as error:
+        raise SystemExit(f"{path} cannot be read as a CSV file in UTF-8: {error}") from None
     header = lines[0] if lines else []
     if len(header) < 2 or len(set(header)) < len(header) or len(lines) <= WARM_UP + 1:
         raise SystemExit(
             f"{path} needs a header of distinct comma-separated names and over {WARM_UP} rows."
         )
     for row, line in enumerate(lines[1:], start=1):
-        if len(line) != len(header) or not line[-1]:
-            raise SystemExit(f"{path}, data row {row}: expected {len(header)} cells, target last.")
-    *columns, labels = zip(*lines[1:])
-    categorical = declared.get("categorical", ())
-    columns = [_read_column(path, k, cells, k in categorical) for k, cells in zip(header, columns)]
-    targets = _read_column(path, header[-1], labels, declared.get("task") == "classification")
-    is_class = isinstance(targets[0], str) or (
-        len(set(targets)) <= 20 and all(target.is_integer() for target in targets)
-    )
-    task = declared.get("task", "classification" if is_class else "regression")
-    xs = [{k: v for k, v in zip(header, row) if v is not None} for row in zip(*columns)]
-    return Stream(name, task, list(zip(xs, targets)))
+        if len(line) != len(header):
+            raise SystemExit(f"{path}, data row {row}: {len(line)} cells, not {len(header)}.")
+    return dict(zip(header, zip(*lines[1:])))
+
+
+def read_column(path, name, cells, is_category):
+    """Return the cells as numbers, or as text if none is a number. A gap is None."""
+    numbers = [None if cell.lower() in GAPS else _number(cell) for cell in cells]
+    if is_category or all(number is None for number in numbers):
+        return [cell or None for cell in cells]
+    for row, (cell, number) in enumerate(zip(cells, numbers), start=1):
+        is_plain = number is not None and math.isfinite(number) and "," not in cell
+        if not is_plain and cell.lower() not in GAPS:
+            raise SystemExit(
+                f"{path}, data row {row}: {cell!r} in the numeric column {name!r} is not a plain "
+                "number. Write 1234.5, leave the cell empty, or declare the column categorical."
+            )
+    return numbers
+
+
+def read_targets(path, name, cells, task=None):
+    """Return the targets, and the task: the one given, or else the one that they suggest."""
+    targets = read_column(path, name, cells, task == "classification")
+    if None in targets:
+        raise SystemExit(f"{path}, data row {targets.index(None) + 1}: {name!r} has no value.")
+    if isinstance(targets[0], str):
+        if task == "regression":
+            raise SystemExit(f"{path}: regression needs numbers in {name!r}, not {targets[0]!r}.")
+        return targets, "classification"
+    is_class = len(set(targets)) <= 20 and all(target.is_integer() for target in targets)
+    return targets, task or ("classification" if is_class else "regression")
+
+
+def as_dicts(columns):
+    """Return a dict for each row of the named columns, without its gaps."""
+    rows = zip(*columns.values())
+    return [{k: v for k, v in zip(columns, row) if v is not None} for row in rows]
+
+
+def _load(name, path, declared):
+    cells, categorical = read_cells(path), declared.get("categorical", ())
+    targets, task = read_targets(path, *cells.popitem(), declared.get("task"))
+    columns = {k: read_column(path, k, each, k in categorical) for k, each in cells.items()}
+    return Stream(name, task, list(zip(as_dicts(columns), targets)))
 
 
 def prequential(model, rows, task, delay=0):
