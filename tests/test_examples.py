@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -38,11 +39,25 @@ def numbers(output, start):
     return [float(number) for number in re.findall(r"\d+\.?\d*", line.removeprefix(start))]
 
 
-def test_the_demand_forecast_beats_last_week_and_holds_its_coverage():
-    error, naive, coverage, width = numbers(run("demand_forecast.py", "--days", 60).stdout, "all")
-    assert error < naive
-    assert coverage == pytest.approx(90, abs=3)
-    assert width < 8 * error
+def test_the_day_ahead_forecast_beats_last_week_and_holds_its_coverage(tmp_path):
+    output = run("day_ahead.py", "--days", 60, "--picture", tmp_path / "days.png").stdout
+    for shop in ("station", "harbour", "village"):
+        error, _, naive, coverage = numbers(output, f"| {shop}")
+        assert error < naive
+        assert coverage == pytest.approx(90, abs=3)
+    low, middle, high = numbers(output, "2024-03-01 12:00:00 station")
+    assert low < middle < high < 2 * low
+    assert (tmp_path / "days.png").stat().st_size > 10_000
+
+
+def test_rare_events_with_late_labels_are_ranked_and_scored_near_their_rate(tmp_path):
+    output = run("rare_events.py", "--picture", tmp_path / "weeks.png").stdout
+    mean_score, log_loss, caught = numbers(output, "| forest |")
+    rate, constant_loss, _ = numbers(output, "| constant")
+    assert mean_score == pytest.approx(rate, rel=0.3)
+    assert log_loss < 0.85 * constant_loss
+    assert caught > numbers(output, "| true probability")[2] / 2
+    assert (tmp_path / "weeks.png").stat().st_size > 10_000
 
 
 def test_a_mix_drops_the_stuck_forecaster_and_takes_it_back():
@@ -150,12 +165,100 @@ def test_the_accuracy_benchmark_runs_on_a_folder_and_keeps_its_peers(tmp_path):
     assert first.stdout == second.stdout and (tmp_path / "plot.png").exists()
 
 
+@pytest.fixture
+def sales(tmp_path):
+    """A folder with one job: two shops' hourly sales, with a gap and a note in some rows."""
+    rng, lines = random.Random(0), ["when,shop,sold,price,note,size"]
+    for row in range(700):
+        hour, shop, price = row // 2, "ab"[row % 2], rng.random()
+        sold = 10 + (6 if shop == "a" else -6) * price + rng.gauss(0, 0.3)
+        when = f"2024-01-{1 + hour // 24:02} {hour % 24:02}:00"
+        note, size = rng.choice(["", "wet day"]), "SML"[(sold > 8) + (sold > 12)]
+        lines.append(f"{when},{shop},{sold},{price if row % 50 else 'NA'},{note},{size}")
+    (tmp_path / "sales.csv").write_text("\n".join(lines))
+    entry = {"target": "sold", "delay": 10, "series": ["shop"], "lags": [24]}
+    (tmp_path / "jobs.json").write_text(json.dumps({"sales": entry}))
+    return tmp_path
+
+
+PEERS = {"LightGBM": "lightgbm", "LightGBM, stopped early": "lightgbm", "AMF": "river"}
+PEERS["Vowpal Wabbit"] = "vowpalwabbit"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "worst"),
+    [
+        ("--target sold --delay 10 --series shop --lags 1 24 --words note", 2.5),
+        ("--target sold --frozen-by sold", 2.5),
+        ("--target size --delay 0", 1.0),
+        ("--target shop --frozen-by when", 0.6),
+    ],
+)
+def test_each_model_of_the_jobs_benchmark_beats_a_constant_on_a_file(sales, arguments, worst):
+    done = run("benchmarks/jobs.py", sales / "sales.csv", *arguments.split())
+    for title, module in ({"forest": "river_lanol"} | PEERS).items():
+        if find_spec(module):
+            assert 0 < numbers(done.stdout, f"| {title} |")[0] < worst
+        else:
+            assert f"Skipping {title}:" in done.stderr
+
+
+def test_no_model_of_the_jobs_benchmark_sees_a_label_before_it_comes(tmp_path):
+    rng = random.Random(0)
+    levels = [rng.gauss(0, 1) for _ in range(150)]
+    lines = [f"block {row // 6},{levels[row // 6]}" for row in range(900)]
+    (tmp_path / "blocks.csv").write_text("\n".join(["block,level", *lines]))
+    options = tmp_path / "blocks.csv", "--target", "level", "--lags", 1, 5, "--delay"
+    prompt, late = (run("benchmarks/jobs.py", *options, delay).stdout for delay in (0, 5))
+    for title in ("forest", *(title for title, module in PEERS.items() if find_spec(module))):
+        assert numbers(prompt, f"| {title} |")[0] < 0.85 < numbers(late, f"| {title} |")[0]
+
+
+def test_a_peer_that_is_not_installed_is_skipped(sales, monkeypatch):
+    (sales / "lightgbm.py").write_text("raise ImportError('no lightgbm')")
+    monkeypatch.setitem(ENVIRONMENT, "PYTHONPATH", f"{sales}{os.pathsep}{ROOT}")
+    done = run("benchmarks/jobs.py", sales, "--peers", "lightgbm", "amf")
+    assert "Skipping LightGBM" in done.stderr
+    assert "| AMF |" in done.stdout and "LightGBM" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("--target sold", 2, "either --delay or --frozen-by"),
+        ("--target sold --delay -1", 2, "--delay must be 0 or more"),
+        ("--target sold --frozen-by city", 2, "no column 'city'"),
+        ("--target Sold --delay 1", 1, "no column 'Sold'. It has: when, shop"),
+        ("--target price --delay 1", 1, "data row 1: 'price' has no value"),
+        ("--target shop --delay 1 --task regression", 1, "regression needs numbers"),
+        ("--target sold --delay 500", 1, "scoring starts after 700"),
+    ],
+)
+def test_the_jobs_benchmark_says_what_is_wrong(sales, arguments, status, message):
+    done = run("benchmarks/jobs.py", sales / "sales.csv", *arguments.split(), status=status)
+    assert message in done.stderr and "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "needs", "expected"),
+    [
+        ("ablation.py", [], "| without | late jobs |"),
+        ("quantiles.py", ["lightgbm"], "| sales |"),
+        ("speed.py jobs --refit sales --", ["lightgbm", "vowpalwabbit"], "| sales | 700 |"),
+    ],
+)
+def test_other_benchmarks_run_on_a_folder_of_jobs(sales, arguments, needs, expected):
+    for module in needs:
+        pytest.importorskip(module)
+    assert expected in run(*f"benchmarks/{arguments}".split(), sales).stdout
+
+
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
         ("benchmarks/speed.py streams --only Phishing", "| Phishing |"),
         ("benchmarks/speed.py interfaces --rows 300 --features 2", "| 300 | 2 |"),
-        ("benchmarks/ablation.py --only ChickWeights Phishing", "| perceptron |"),
+        ("benchmarks/ablation.py --only ChickWeights Phishing", "| `MLP` |"),
         ("benchmarks/uncertainty.py --only ChickWeights Phishing", "| Phishing |"),
         ("benchmarks/soak.py saving --max-size 1", "save"),
         ("corrupted_experts.py --runs 2", "FTRL"),

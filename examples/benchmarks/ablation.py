@@ -55,7 +55,9 @@ def main():
     parser.add_argument("--seeds", type=int, nargs="+", default=[1])
     args, groups = parser.parse_args(), {}
     has_jobs = args.folder and Path(args.folder, "jobs.json").exists()
-    cases = job_files.load_folder(Path(args.folder), args.only) if has_jobs else streams.chosen(args)
+    cases = (
+        job_files.load_folder(Path(args.folder), args.only) if has_jobs else streams.chosen(args)
+    )
     for case in cases:
         title = f"{case.kind} jobs" if has_jobs else case.task
         groups.setdefault(title, {})[case.name] = ratios_without(case, args.seeds)

@@ -100,8 +100,14 @@ def _read_dates(path, name, cells):
 
 def load(path, entry):
     """Read a file as an entry of `jobs.json` describes it."""
-    cells, target, words = streams.read_cells(path), entry.get("target", "target"), entry.get("words")
-    categorical, dates, series = (entry.get(key) or [] for key in ("categorical", "dates", "series"))
+    cells, target, words = (
+        streams.read_cells(path),
+        entry.get("target", "target"),
+        entry.get("words"),
+    )
+    categorical, dates, series = (
+        entry.get(key) or [] for key in ("categorical", "dates", "series")
+    )
     texts = [*categorical, *series, *filter(None, [words])]
     for name in (target, *texts, *dates):
         if name not in cells:

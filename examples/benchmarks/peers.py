@@ -76,9 +76,13 @@ def standardised_rows(rows):
     return [(dict(zip(xs[0], row)), y) for row, (_, y) in zip(values.tolist(), rows)]
 
 
+def cpu_microseconds(call, n_rows):
+    start = time.process_time()
+    call()
+    return (time.process_time() - start) / n_rows * 1e6
+
+
 def microseconds(model, rows, task):
     """Return the CPU time for each row through `progressive_val_score`."""
     metric = metrics.MAE() if task == "regression" else metrics.Accuracy()
-    start = time.process_time()
-    evaluate.progressive_val_score(rows, model, metric)
-    return (time.process_time() - start) / len(rows) * 1e6
+    return cpu_microseconds(lambda: evaluate.progressive_val_score(rows, model, metric), len(rows))

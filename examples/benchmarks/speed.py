@@ -1,6 +1,7 @@
-"""Time each interface beside River's AMF, in one process.
+"""Time each interface beside a peer, in one process.
 
 python examples/benchmarks/speed.py streams [FOLDER] [--only NAME ...]
+python examples/benchmarks/speed.py jobs FOLDER [--only NAME ...] [--refit NAME ...]
 python examples/benchmarks/speed.py interfaces [--rows 1000 200000] [--features 2 10 100]
 python examples/benchmarks/speed.py start
 """
@@ -13,13 +14,18 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 from statistics import geometric_mean
 
+import job_files
+import job_peers
+import jobs
 import numpy as np
 import pandas as pd
 import peers
 import streams
 
+TIMED_ROWS = 10_000
 START = """
 import time
 start = time.perf_counter()
@@ -48,6 +54,61 @@ def on_streams(args):
         gains.append(theirs / ours)
         print(f"| {stream.name} | {ours:.1f} | {theirs:.1f} | {gains[-1]:.1f} |", flush=True)
     print(f"| geometric mean | | | **{geometric_mean(gains):.1f}** |")
+
+
+def row_loops(job):
+    """Return the forest's time for a row, and Vowpal Wabbit's: the best of three, in turn."""
+    theirs = job_peers.vowpal_wabbit(job)
+    runs = [[jobs.measure(job, run)[1] for run in (jobs.forest(job), theirs)] for _ in range(3)]
+    return map(min, zip(*runs))
+
+
+def batch_predictions(job):
+    """Return the time for a row of `predict_many`, and of LightGBM's `predict` on one thread."""
+    raw, model = pd.DataFrame(job.dicts()), peers.FORESTS[job.task](seed=1)
+    made, (y, classes) = job_peers.made_features(job), job_peers.target_numbers(job)
+    model.learn_many(raw, job.targets)
+    trees = job_peers.fit_lightgbm(made, y, len(classes), stops_early=False)
+    calls = (lambda: model.predict_many(raw), lambda: trees.predict(made, num_threads=1))
+    return (min(peers.cpu_microseconds(call, len(y)) for _ in range(3)) for call in calls)
+
+
+def on_jobs(args):
+    print(
+        "| job | forest's loop µs | Vowpal Wabbit's µs | ratio "
+        "| `predict_many` µs | LightGBM's `predict` µs | ratio |\n|---" + "|--:" * 6 + "|"
+    )
+    loops, batches, refitted = [], [], []
+    for job in job_files.load_folder(args.folder, args.only):
+        if job.name in args.refit:
+            refitted.append(job)
+        if job.history:
+            continue
+        head, cells = job.select(range(min(len(job.targets), TIMED_ROWS))), [job.name]
+        for ratios, compare in ((loops, row_loops), (batches, batch_predictions)):
+            if job.words and compare is batch_predictions:  # a bag of words makes no dense frame
+                cells += ["", "", ""]
+                continue
+            ours, theirs = compare(head)
+            ratios.append(ours / theirs)
+            cells += [f"{ours:.1f}", f"{theirs:.1f}", f"{ratios[-1]:.2f}"]
+        print(f"| {' | '.join(cells)} |", flush=True)
+    means = (f"**{geometric_mean(each):.2f}**" if each else "" for each in (loops, batches))
+    print("| geometric mean | | | {} | | | {} |".format(*means))
+    if refitted:
+        beside_refits(refitted)
+
+
+def beside_refits(chosen):
+    print("\n| job | rows | forest s | LightGBM, stopped early, s | ratio |\n|---|--:|--:|--:|--:|")
+    totals = np.zeros(2)
+    for job in chosen:
+        runs = jobs.forest(job), job_peers.refitted_lightgbm(job, stops_early=True)
+        ours, theirs = (jobs.measure(job, run)[1] * len(job.targets) / 1e6 for run in runs)
+        totals += ours, theirs
+        cells = f"{len(job.targets):,} | {ours:.2f} | {theirs:.2f} | {ours / theirs:.3f}"
+        print(f"| {job.name} | {cells} |", flush=True)
+    print(f"| total | | {totals[0]:.2f} | {totals[1]:.2f} | **{totals[0] / totals[1]:.3f}** |")
 
 
 def synthetic(task, n_rows, n_features):
@@ -137,6 +198,13 @@ def main():
     part = parts.add_parser("streams")
     streams.add_arguments(part)
     part.set_defaults(run=on_streams)
+    part = parts.add_parser("jobs", help="needs the extra `benchmarks`")
+    part.add_argument("folder", type=Path, help="as job_files.py describes")
+    part.add_argument("--only", nargs="+", default=(), metavar="NAME", help="jobs to run")
+    part.add_argument(
+        "--refit", nargs="+", default=(), metavar="NAME", help="jobs on which to refit LightGBM"
+    )
+    part.set_defaults(run=on_jobs)
     part = parts.add_parser("interfaces")
     part.add_argument("--rows", type=int, nargs="+", default=[1000, 200_000])
     part.add_argument("--features", type=int, nargs="+", default=[2, 10, 100])
