@@ -31,10 +31,10 @@ def peer_errors(stream, known, delay):
     return errors
 
 
-def compare(stream, errors, seeds, delay):
+def compare(stream, errors, args):
     """Print the stream's line of the table, and return its ratios."""
-    forests = (peers.FORESTS[stream.task](seed=seed) for seed in seeds)
-    runs = [streams.prequential(forest, stream.rows, stream.task, delay) for forest in forests]
+    models = (peers.our_model(stream.task, seed, args.single_net) for seed in args.seeds)
+    runs = [streams.prequential(model, stream.rows, stream.task, args.delay) for model in models]
     error, secondary = map(fmean, zip(*runs))
     river = {name: each for name, each in errors.items() if name.startswith("river.")}
     best_river, best = (min(among, key=lambda k: among[k]["error"]) for among in (river, errors))
@@ -93,6 +93,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     streams.add_arguments(parser)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--single-net", action="store_true", help="in place of the forest")
     parser.add_argument("--peers", type=Path, help="a JSON file of the peers' errors")
     parser.add_argument("--plot", type=Path, help="draw error against time into this file")
     parser.add_argument("--delay", type=int, default=0, help="rows by which labels come late")
@@ -115,7 +116,7 @@ def main():
             f"\n| {task} | rows | {first} | / best River | / best of all | {second} / best River |"
         )
         print("|---|--:|--:|---|---|--:|")
-        ratios = [compare(stream, known[stream.name], args.seeds, args.delay) for stream in chosen]
+        ratios = [compare(stream, known[stream.name], args) for stream in chosen]
         means = (f"**{mean_ratio(each[key] for each in ratios):.3f}**" for key in ratios[0])
         print(f"| geometric mean | | | {' | '.join(means)} |")
     if args.plot:

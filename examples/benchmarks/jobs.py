@@ -22,10 +22,10 @@ import peers
 FILE_OPTIONS = ("target", "delay", "frozen_by", "task", "categorical", "words", "series", "lags")
 
 
-def forest(job, seed=1):
-    xs = job.dicts()
-    peers.FORESTS[job.task]().learn_one(xs[0], job.targets[0])  # compiles, off the clock
-    return job_peers.river_model(job, peers.FORESTS[job.task](seed=seed), xs)
+def ours(job, seed=1, is_single_net=False):
+    xs, model = job.dicts(), peers.our_model(job.task, seed, is_single_net)
+    model.clone().learn_one(xs[0], job.targets[0])  # compiles, off the clock
+    return job_peers.river_model(job, model, xs)
 
 
 def measure(job, run):
@@ -48,8 +48,8 @@ def installed(names):
     return found
 
 
-def compare(job, chosen, seed):
-    """Print the job's table. Return the forest's error over the best peer's, if a peer ran."""
+def compare(job, chosen, seed, is_single_net):
+    """Print the job's table. Return our error over the best peer's, if a peer ran."""
     if job.first_scored >= len(job.targets):
         raise SystemExit(
             f"{job.name} has {len(job.targets):,} rows, but scoring starts after "
@@ -61,15 +61,15 @@ def compare(job, chosen, seed):
     print(f"\n{job.name}: {job.task}, {len(job.targets):,} rows, {timing}\n")
     metric = "RMSE" if job.task == "regression" else "log loss"
     print(f"| model | {metric} | CPU µs a row |\n|---|--:|--:|")
-    errors = []
-    for title, prepare in ({"forest": lambda job: forest(job, seed)} | chosen).items():
+    errors, name = [], "single net" if is_single_net else "forest"
+    for title, prepare in ({name: lambda job: ours(job, seed, is_single_net)} | chosen).items():
         error, microseconds = measure(job, prepare(job))
         errors.append(max(error, 1e-12))
         print(f"| {title} | {error:.4g} | {microseconds:.1f} |", flush=True)
     if not chosen:
         return None
     ratio = errors[0] / min(errors[1:])
-    print(f"\nforest / best peer: {ratio:.2f}")
+    print(f"\n{name} / best peer: {ratio:.2f}")
     return ratio
 
 
@@ -81,6 +81,7 @@ def make_parser():
     parser.add_argument("--only", nargs="+", default=(), metavar="NAME", help="jobs of a folder")
     parser.add_argument("--peers", nargs="+", choices=job_peers.PEERS, default=job_peers.PEERS)
     parser.add_argument("--seed", type=int, default=1, help="the forest's")
+    parser.add_argument("--single-net", action="store_true", help="in place of the forest")
     file = parser.add_argument_group("for a file")
     file.add_argument("--target", metavar="COLUMN", help="what to predict")
     timing = file.add_mutually_exclusive_group()
@@ -132,7 +133,7 @@ def main():
     args = parser.parse_args()
     jobs, chosen, ratios = chosen_jobs(parser, args), installed(args.peers), {}
     for job in jobs:
-        ratios.setdefault(job.kind, []).append(compare(job, chosen, args.seed))
+        ratios.setdefault(job.kind, []).append(compare(job, chosen, args.seed, args.single_net))
     for kind, each in ratios.items():
         if chosen and len(each) > 1:
             print(f"\nGeometric mean of {len(each)} {kind} jobs: {geometric_mean(each):.3f}")

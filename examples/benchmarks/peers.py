@@ -25,6 +25,10 @@ SINGLE_NETS = {
 AMF = {"regression": forest.AMFRegressor, "classification": forest.AMFClassifier}
 
 
+def our_model(task, seed, is_single_net=False):
+    return SINGLE_NETS[task]() if is_single_net else FORESTS[task](seed=seed)
+
+
 def river_peers(task):
     """Return River's five best kinds of model, at their defaults, for `encoded` rows."""
 

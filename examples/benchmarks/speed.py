@@ -38,28 +38,29 @@ print(f"{{time.perf_counter() - start:.2f}} s", end="")
 
 
 def on_streams(args):
-    print("| stream | forest µs | AMF µs | speed-up |\n|---|--:|--:|--:|")
+    print("| stream | AMF µs | forest µs | speed-up | single net µs | speed-up |")
+    print("|---" + "|--:" * 5 + "|")
     gains = []
     for stream in streams.chosen(args):
         task, scaled = stream.task, peers.standardised_rows(stream.rows)
-        peers.microseconds(peers.FORESTS[task](), stream.rows[:100], task)  # loads the kernel
-        runs = [
-            (
-                peers.microseconds(peers.FORESTS[task](seed=1), stream.rows, task),
-                peers.microseconds(peers.AMF[task](seed=1), scaled, task),
-            )
-            for _ in range(3)
+        trials = [(peers.AMF[task](seed=1), scaled)]
+        trials += [
+            (peers.our_model(task, 1, is_single), stream.rows) for is_single in (False, True)
         ]
-        ours, theirs = map(min, zip(*runs))
-        gains.append(theirs / ours)
-        print(f"| {stream.name} | {ours:.1f} | {theirs:.1f} | {gains[-1]:.1f} |", flush=True)
-    print(f"| geometric mean | | | **{geometric_mean(gains):.1f}** |")
+        # The best of three leaves out the first run's compilation.
+        runs = [[peers.microseconds(m.clone(), rows, task) for m, rows in trials] for _ in range(3)]
+        theirs, *ours = map(min, zip(*runs))
+        gains.append([theirs / each for each in ours])
+        cells = " | ".join(f"{each:.1f} | {theirs / each:.1f}" for each in ours)
+        print(f"| {stream.name} | {theirs:.1f} | {cells} |", flush=True)
+    means = map(geometric_mean, zip(*gains))
+    print("| geometric mean | | | **{:.1f}** | | **{:.1f}** |".format(*means))
 
 
 def row_loops(job):
     """Return the forest's time for a row, and Vowpal Wabbit's: the best of three, in turn."""
     theirs = job_peers.vowpal_wabbit(job)
-    runs = [[jobs.measure(job, run)[1] for run in (jobs.forest(job), theirs)] for _ in range(3)]
+    runs = [[jobs.measure(job, run)[1] for run in (jobs.ours(job), theirs)] for _ in range(3)]
     return map(min, zip(*runs))
 
 
@@ -103,7 +104,7 @@ def beside_refits(chosen):
     print("\n| job | rows | forest s | LightGBM, stopped early, s | ratio |\n|---|--:|--:|--:|--:|")
     totals = np.zeros(2)
     for job in chosen:
-        runs = jobs.forest(job), job_peers.refitted_lightgbm(job, stops_early=True)
+        runs = jobs.ours(job), job_peers.refitted_lightgbm(job, stops_early=True)
         ours, theirs = (jobs.measure(job, run)[1] * len(job.targets) / 1e6 for run in runs)
         totals += ours, theirs
         cells = f"{len(job.targets):,} | {ours:.2f} | {theirs:.2f} | {ours / theirs:.3f}"
