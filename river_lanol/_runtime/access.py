@@ -156,8 +156,8 @@ def _set_item(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 
 def _four_pointer(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     if context.enable_boundscheck:
-        at = cgutils.unpack_tuple(builder, args[1])[1]
-        last = builder.insert_value(args[1], builder.add(at, at.type(3)), 1)
+        *others, at = cgutils.unpack_tuple(builder, args[1])
+        last = builder.insert_value(args[1], builder.add(at, at.type(3)), len(others))
         _item_pointer(context, builder, sig, (args[0], last))
     vector = context.get_value_type(Lanes(sig.args[0].dtype, 4))
     return builder.bitcast(_item_pointer(context, builder, sig, args), vector.as_pointer())
@@ -169,8 +169,8 @@ def _set_four(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     return context.get_dummy_value()
 
 
-four = native("four", __name__)  # (table, (row, column)): that item and the next three, as a vector
-set_four = native("set_four", __name__)  # (table, (row, column), value)
+four = native("four", __name__)  # (table, indices): that item and the next three, as a vector
+set_four = native("set_four", __name__)  # (table, indices, value)
 teach(
     four,
     [(_TableType, types.BaseTuple)],
