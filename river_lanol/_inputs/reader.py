@@ -7,7 +7,7 @@ names for `Vocabulary.encode`, which alone decides what is odd, new or refused.
 
 import datetime
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -97,6 +97,18 @@ def read_dict(s: Reading, x: int) -> bool:
     return not s.has_left_over
 
 
+def _viewer(rows: Rows) -> Callable[[str], Any]:
+    """Return what gives a flat view of a table. The views share one buffer, to save memory."""
+    arena, padding, place_of = rows.scratch_arena
+    whole: Any = memoryview(arena)[padding:]
+
+    def view(name: str) -> Any:
+        (shape, start), dtype = place_of(name), rows.tables[name].dtype
+        return whole[start : start + math.prod(shape) * dtype.itemsize].cast(dtype.char)
+
+    return view
+
+
 class RowReader:
     """Holds the row that a kernel is to work on. Nothing here is learned."""
 
@@ -121,13 +133,10 @@ class RowReader:
         rows = Rows(height=1, n_entries=n_entries, n_answers=n_answers)
         self.reading.rows, self.reading.rows_address = self.rows, self.address = rows, rows.address
         # A memoryview reads and writes one number several times faster than an array.
-        self.starts, self.slots, self.values = rows.starts.data, rows.slots.data, rows.values.data
-        self.targets, self.weights = rows.targets.data, rows.weights.data
-        self.answers, self.issued, self.levels = (
-            rows.answers[0].data,
-            rows.issued.data,
-            rows.levels.data,
-        )
+        view = _viewer(rows)
+        self.starts, self.slots, self.values = map(view, ("starts", "slots", "values"))
+        self.targets, self.weights = map(view, ("targets", "weights"))
+        self.answers, self.issued, self.levels = map(view, ("answers", "issued", "levels"))
 
     def meet(self, names: Iterable[Hashable]) -> None:
         """Note how some features that have just got slots are to be read."""
