@@ -115,8 +115,7 @@ def new_parts(recipe: Recipe, seats: list[Seat], width: int) -> dict[str, Tables
 
 def join(parts: Mapping[str, Tables]) -> None:
     """Point each link at the part of its name."""
-    inner = [part.linked[name] for part in parts.values() for name in part.part_names]
-    for part in [*parts.values(), *inner]:
+    for part in (each for whole in parts.values() for each in whole.with_parts()):
         for name in part.link_fields.keys() - part.part_names:
             setattr(part, name, parts[name])
 
@@ -165,23 +164,28 @@ def share_out(
         name: part.nbytes(sizes[name] | ({rules[name].size: 0} if name in rules else {}))
         for name, part in parts.items()
     }
-    room = left = budget - sum(empty.values())
+    units = {
+        name: (parts[name].nbytes(sizes[name] | {rule.size: _PROBE}) - empty[name]) / _PROBE
+        + bytes_beside[name]
+        for name, rule in rules.items()
+    }
+    room = budget - sum(empty.values())
+    spare = room - sum(rule.least * units[name] for name, rule in rules.items())
     shared = sum(rule.share or 0.0 for rule in rules.values())
-    takers = sorted(rules, key=lambda name: rules[name].share is None)
+    takers = sorted(rules, key=lambda name: (rules[name].share is None, -rules[name].sure_share))
     rooms = {}
     for i, name in enumerate(takers):
-        rule, part = rules[name], parts[name]
-        unit = (part.nbytes(sizes[name] | {rule.size: _PROBE}) - empty[name]) / _PROBE
-        unit += bytes_beside[name]
+        rule, part, unit = rules[name], parts[name], units[name]
         share = rule.share and rule.share * min(_MOST_SHARED / shared, 1.0)
         if share and rule.yields:
             share *= min(max(room, 1) / _AMPLE_ROOM, 1.0) ** 0.5
-        n = int((room * share if share else left / (len(takers) - i)) / unit)
+        n = rule.least + int(spare / (1 if share else len(takers) - i) / unit)
+        n = min(n, int(max(room * share, budget * rule.sure_share) / unit)) if share else n
         if share and room > _AMPLE_ROOM:  # a round number, which need not change at each refit
             n &= -1 << max(n.bit_length() - 3, 0)
         n = min(n, rule.most if rule.grows else getattr(part, rule.size) or rule.most)
         n = rooms[name] = max(
             1 << max(n, 1).bit_length() - 1 if rule.is_power_of_two else n, rule.least
         )
-        left -= int(n * unit)
+        spare -= (n - rule.least) * unit
     return rooms

@@ -17,6 +17,7 @@ from river_lanol._inputs.vocabulary import Vocabulary, name_bytes
 from river_lanol._inputs.zeros import Habits
 from river_lanol._runtime.checks import shown
 from river_lanol._runtime.chunks import uninterrupted
+from river_lanol._runtime.layout import aligned
 
 MIB = 2**20
 LARGEST_SIZE = 2**14  # MiB
@@ -24,7 +25,8 @@ FEATURES_PER_MIB = 512
 CLASSES_PER_MIB = 40
 _BYTES_PER_NAME = 256  # a longer name counts as several
 _BYTES_PER_CLASS = 200
-_PYTHON_BYTES, _BYTES_PER_PART = 12_000, 1600  # of Python's own objects
+_BYTES_PER_SHORT_NAME = 152
+_PYTHON_BYTES, _BYTES_PER_TABLES = 5000, 750  # of Python's own objects
 _FIRST_SLOTS = 8
 _FEW_CLASSES = 32  # up to here room for classes doubles, since resizing costs more than the room
 
@@ -32,6 +34,11 @@ _FEW_CLASSES = 32  # up to here room for classes doubles, since resizing costs m
 def users_name(name: Hashable) -> Hashable:
     """Return the feature that a name stands for, or is derived from."""
     return name.feature if isinstance(name, Clock) else name
+
+
+def _room_for_names(slots: int, n_bytes: int) -> int:
+    are_short = n_bytes <= slots * _BYTES_PER_SHORT_NAME
+    return slots * (_BYTES_PER_SHORT_NAME if are_short else _BYTES_PER_NAME)
 
 
 class Capacity:
@@ -50,8 +57,10 @@ class Capacity:
         self.bytes_beside: dict[str, int] = {}  # by part: for each unit of its elastic size
         self.vocabulary = Vocabulary(nominal, takes_text=recipe.most_columns is not None)
         widest = self.vocabulary.widest = recipe.task.budget * FEATURES_PER_MIB // MIB
-        # Beyond the widest row, room for the features that hold columns, which are never evicted.
-        self.most_slots = 8 * ((widest + max(widest // 4, 40)) // 8 + 1)
+        # Beyond the widest row, room for a calendar, and for the features that hold columns, which
+        # are never evicted.
+        spare = max(widest // 4, (recipe.most_columns or 0) + N_ROLES + 1)
+        self.most_slots = max(aligned(widest + spare, 8), self.inputs.slots)
         self.most_classes = max(recipe.task.budget * CLASSES_PER_MIB // MIB, 16)
         self.free_slots: list[int] = []  # lowest last
         self.set_classes([False, True] if recipe.is_binary else [])
@@ -89,14 +98,16 @@ class Capacity:
         return sizes | {f"member {s.name}": shared | s.member.sizes(shared) for s in self.seats}
 
     @uninterrupted()  # or a kernel could be left with the address of freed tables
-    def refit(self, slots: int, outputs: int) -> None:
+    def refit(self, slots: int, outputs: int, new_name_bytes: int = 0) -> None:
         parts, driver, sizes = self.parts, self.parts["driver"], self.planned_sizes(slots, outputs)
         unused = set() if driver.keeps_notes else {"ledger", "sample", "holdout"}
         unused |= set() if driver.keeps_notes and self.is_classifier else {"waiting"}
         unused |= set() if driver.keeps_memory else {"memory"}
         beside = {name: self.bytes_beside.get(name, 0) for name in parts if name not in unused}
-        python = _PYTHON_BYTES + _BYTES_PER_PART * len(parts)
-        python += slots * _BYTES_PER_NAME + outputs * _BYTES_PER_CLASS
+        python = _PYTHON_BYTES + outputs * _BYTES_PER_CLASS
+        python += _room_for_names(slots, self.vocabulary.name_bytes + new_name_bytes)
+        for part in parts.values():
+            python += sum(_BYTES_PER_TABLES + 8 * each.n_words for each in part.with_parts())
         rooms = assembly.share_out(parts, sizes, self.recipe.task.budget - python, beside)
         for name, part in parts.items():
             if name in rooms:
@@ -147,8 +158,10 @@ class Capacity:
         if len(self.classes) + n_labels > outputs:
             is_cheap = outputs < min(_FEW_CLASSES, self.most_classes // 8)
             outputs = min(outputs + (outputs if is_cheap else 1 + outputs // 4), self.most_classes)
-        if (slots, outputs) != before or not self.is_fitted:
-            self.refit(slots, outputs)
+        held = self.vocabulary.name_bytes
+        are_longer = _room_for_names(slots, held + sum(sizes)) > _room_for_names(slots, held)
+        if (slots, outputs) != before or are_longer or not self.is_fitted:
+            self.refit(slots, outputs, sum(sizes))
 
     @uninterrupted()  # half done, it would leave names and tables that disagree
     def admit(

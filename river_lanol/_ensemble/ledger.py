@@ -27,7 +27,7 @@ def _per_note(dtype: type, *axes: str | int, below: str | None = None) -> np.nda
 
 
 class Ledger(Tables):
-    elastic = Elastic("notes", share=0.15, least=4, most=2**14, yields=True)
+    elastic = Elastic("notes", 0.15, least=1, most=2**14, yields=True, sure_share=0.015)
 
     inputs = link(Inputs)
     outputs = size()
@@ -62,7 +62,7 @@ class Ledger(Tables):
 
     @property
     def buckets(self) -> int:
-        return int(self.notes) // 4
+        return max(int(self.notes) // 4, 1)
 
     def shrink(self, room: int) -> None:
         vacant = self.vacant[: self.n_vacant]

@@ -14,7 +14,7 @@ from river_lanol._inputs.values import (
     read_value,
 )
 
-_BYTES_PER_ENTRY = 170  # an empty name, and its share of the containers below
+_BYTES_PER_ENTRY = 136  # an empty name, and its share of the containers below
 _CATEGORY, _CATEGORICAL, _SPARSE, _CLOCK = (
     1,
     2,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from river_lanol._runtime.tables import Tables
 
 SomeTables = TypeVar("SomeTables", bound="Tables")
+_REAL = struct.Struct("d")
 
 
 class Field:
@@ -34,10 +36,18 @@ class Scalar(Field):
         self.code, self.at_most, self.is_size, self.is_scratch = code, at_most, is_size, is_scratch
 
     def __get__(self, tables: Tables, owner: type) -> Any:
-        return self if tables is None else tables.words[self.code][tables.offsets[self.name]]
+        if tables is None:
+            return self
+        at = tables.offsets[self.name]
+        if self.code == "q":
+            return tables.header[at]
+        return _REAL.unpack_from(tables.header, 8 * at)[0]
 
     def __set__(self, tables: Tables, value: Any) -> None:
-        tables.words[self.code][tables.offsets[self.name]] = value
+        if self.code == "q":
+            tables.header[tables.offsets[self.name]] = value
+        else:
+            _REAL.pack_into(tables.header, 8 * tables.offsets[self.name], float(value))
 
 
 class Table(Field):
@@ -57,7 +67,7 @@ class Table(Field):
     def __get__(self, tables: Tables, owner: type) -> Any:
         if tables is None:
             return self
-        arena, padding, place_of = tables.arenas[self.is_scratch]
+        arena, padding, place_of = tables.arena_of(self)
         shape, start = place_of(self.name)
         return np.ndarray(shape, self.dtype, arena, padding + start)
 
@@ -75,12 +85,15 @@ class Link(Field):
     def __init__(self, kind: type[Tables], is_owned: bool) -> None:
         self.kind, self.is_owned = kind, is_owned
 
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name, self.kept_as = name, f"_linked_{name}"
+
     def __get__(self, tables: Tables, owner: type) -> Any:
-        return self if tables is None else tables.linked[self.name]
+        return self if tables is None else getattr(tables, self.kept_as, None)
 
     def __set__(self, tables: Tables, other: Tables) -> None:
-        tables.linked[self.name] = other
-        tables.words["q"][tables.offsets[self.name]] = other.address
+        setattr(tables, self.kept_as, other)
+        tables.header[tables.offsets[self.name]] = other.address
 
 
 def size() -> Any:

@@ -4,7 +4,7 @@ A subclass of `Tables` lists its fields. The declarations drive allocation, resi
 accounting, saving and the checks on loading.
 
     header  | scalar | link | pointer, extent, extent | pointer, extent | ...     (8-byte words)
-    arena   | table .............. | table ...... | ...                           (64-byte aligned)
+    arena   | table .............. | table ...... | ...                           (no gaps)
 
 A large arena is anonymous virtual memory, where a page costs nothing until it is written. So
 tables are laid out at full capacity, and a growing model never stops to copy itself.
@@ -12,6 +12,7 @@ tables are laid out at full capacity, and a growing model never stops to copy it
 
 from __future__ import annotations
 
+import array
 import contextlib
 import ctypes
 import math
@@ -26,6 +27,9 @@ from river_lanol._runtime.layout import ALIGNMENT, PlaceOf, aligned, lay_out
 
 _HUGE_PAGE = 2**21
 _LEAST_MAPPED = 2**15  # bytes
+_LEAST_ALIGNED = 2**9
+Arena = tuple[Any, int, PlaceOf]  # with the padding that aligns it
+_NO_ARENA: Any = (b"", 0, None)
 
 
 def _address_of(buffer: Any) -> int:
@@ -42,6 +46,7 @@ class Elastic(NamedTuple):
     grows: bool = True  # whether it may rise again once it is set
     is_power_of_two: bool = False
     yields: bool = False  # whether its share falls where room is tight
+    sure_share: float = 0.0  # of the whole budget, which it gets once all parts have their least
 
 
 class Tables:
@@ -56,10 +61,10 @@ class Tables:
     part_names: ClassVar[list[str]]
     offsets: ClassVar[dict[str, int]]
     n_words: ClassVar[int]
-    words: dict[str, Any]
+    header: array.array[int]
     address: int
-    arenas: dict[bool, tuple[Any, int, PlaceOf]]  # each with the padding that aligns it
-    linked: dict[str, Tables]
+    learned_arena: Arena = _NO_ARENA
+    scratch_arena: Arena = _NO_ARENA
 
     def __init_subclass__(cls) -> None:
         fields: dict[str, Field] = {}
@@ -95,10 +100,9 @@ class Tables:
         return tables
 
     def _set_header(self, content: bytes, scalars: Mapping[str, float]) -> None:
-        header = memoryview(bytearray(content))
-        self.words = {"q": header.cast("q"), "d": header.cast("d")}
-        self.address = _address_of(header)
-        self.arenas, self.linked = {}, {}
+        # A forest has some thirty of these, and a small one no room for heavier objects.
+        self.header = array.array("q", content)[:]  # a slice has no spare capacity
+        self.address = self.header.buffer_info()[0]
         self._set_scalars(scalars)
 
     def _set_scalars(self, scalars: Mapping[str, float]) -> None:
@@ -107,37 +111,52 @@ class Tables:
         self.size_values = tuple(getattr(self, name) for name in self.sizes)
 
     def _allocate(self, kinds: tuple[bool, ...] = (False, True)) -> None:
-        header = np.frombuffer(self.words["q"], np.int64)
+        header = np.frombuffer(self.header, np.int64)
         for is_scratch in kinds:
             layout = lay_out(type(self), self.size_values, is_scratch)  # type: ignore[arg-type]
-            n_bytes = layout.end + ALIGNMENT
+            if not len(layout.header_at):
+                continue
+            alignment = ALIGNMENT if layout.n_bytes >= _LEAST_ALIGNED else 8
+            n_bytes = layout.n_bytes + alignment
             arena: Any = (
                 bytearray(n_bytes)
                 if n_bytes < _LEAST_MAPPED
                 # Copy-on-write, so that a forked process does not learn into its parent's model.
                 else mmap.mmap(-1, n_bytes, access=mmap.ACCESS_COPY)
             )
-            base = aligned(start := _address_of(arena))
-            self.arenas[is_scratch] = arena, base - start, layout.place_of
+            base = aligned(start := _address_of(arena), alignment)
+            name = "scratch_arena" if is_scratch else "learned_arena"
+            setattr(self, name, (arena, base - start, layout.place_of))
             header[layout.header_at] = layout.header_words + base * layout.is_pointer
+
+    def arena_of(self, field: Table) -> Arena:
+        return self.scratch_arena if field.is_scratch else self.learned_arena
+
+    @property
+    def linked(self) -> dict[str, Tables]:
+        """Its own parts, by name."""
+        return {name: getattr(self, name) for name in self.part_names}
+
+    def with_parts(self) -> list[Tables]:
+        return [self, *(each for part in self.linked.values() for each in part.with_parts())]
 
     def nbytes(self, sizes: Mapping[str, int]) -> int:
         """Return the bytes that these tables would take when full, with some sizes changed."""
         values = tuple(map(sizes.get, self.sizes, self.size_values))
         kind: Any = type(self)
         own = lay_out(kind, values, False).n_bytes + lay_out(kind, values, True).n_bytes
-        return own + sum(self.linked[name].nbytes(sizes) for name in self.part_names)
+        return own + sum(part.nbytes(sizes) for part in self.linked.values())
 
     def has_sizes(self, sizes: Mapping[str, int]) -> bool:
         own = tuple(map(sizes.get, self.sizes, self.size_values)) == self.size_values
-        return own and all(self.linked[name].has_sizes(sizes) for name in self.part_names)
+        return own and all(part.has_sizes(sizes) for part in self.linked.values())
 
     def __sizeof__(self) -> int:
         # River's memory report cannot see into a mapping.
         return sum(
             math.prod(field.used_shape(self)) * field.dtype.itemsize
             for field in self.tables.values()
-            if isinstance(self.arenas[field.is_scratch][0], mmap.mmap)
+            if isinstance(self.arena_of(field)[0], mmap.mmap)
         )
 
     def _learned(self) -> dict[str, Any]:
@@ -157,8 +176,8 @@ class Tables:
 
     def resize(self, sizes: Mapping[str, int]) -> None:
         """Take other sizes, at the same address. Each table keeps the corner that still fits."""
-        for name in self.part_names:
-            self.linked[name].resize(sizes)
+        for part in self.linked.values():
+            part.resize(sizes)
         if tuple(map(sizes.get, self.sizes, self.size_values)) != self.size_values:
             learned = self._learned()
             self._set_scalars(sizes)
@@ -176,15 +195,17 @@ class Tables:
 
     def _twin(self, scalars: Mapping[str, int]) -> Self:
         other = object.__new__(type(self))
-        other._set_header(self.words["q"].tobytes(), scalars)
-        other.linked = dict(self.linked)
+        other._set_header(self.header.tobytes(), scalars)
+        for name in self.link_fields:
+            if (target := getattr(self, name)) is not None:
+                setattr(other, name, target)
         return other
 
     def resized(self, **sizes: int) -> Self:
         """Return a copy with other sizes. Its links lead where these do."""
         other = self._twin(sizes)
-        for name in self.part_names:
-            setattr(other, name, self.linked[name].resized(**sizes))
+        for name, part in self.linked.items():
+            setattr(other, name, part.resized(**sizes))
         other._allocate()
         other._fill(self._learned())
         return other
@@ -192,9 +213,9 @@ class Tables:
     def reader(self) -> Self:
         """Return tables that share what is learned but not the scratch, for another thread."""
         other = self._twin({})
-        for name in self.part_names:
-            setattr(other, name, self.linked[name].reader())
-        other.arenas = dict(self.arenas)
+        for name, part in self.linked.items():
+            setattr(other, name, part.reader())
+        other.learned_arena = self.learned_arena
         other._allocate((True,))
         return other
 
@@ -204,20 +225,20 @@ class Tables:
         learned = self._learned()
         # One large block gets huge pages from NumPy, and page faults are most of the cost.
         block, start = np.empty(sum(aligned(a.nbytes) for a in learned.values()), np.uint8), 0
-        for name, array in learned.items():
-            saved[name] = np.ndarray(array.shape, array.dtype, block, start)
-            saved[name][...] = array
-            start += aligned(array.nbytes)
-        for name in self.part_names:
-            saved |= {f"{name}.{k}": value for k, value in self.linked[name].save().items()}
+        for name, rows in learned.items():
+            saved[name] = np.ndarray(rows.shape, rows.dtype, block, start)
+            saved[name][...] = rows
+            start += aligned(rows.nbytes)
+        for name, part in self.linked.items():
+            saved |= {f"{name}.{k}": value for k, value in part.save().items()}
         return saved
 
     def _expect_writes(self, name: str, n_bytes: int) -> None:
         """Ask for huge pages under the start of a table, which is about to be written in full."""
         if n_bytes > _HUGE_PAGE and (advice := getattr(mmap, "MADV_HUGEPAGE", None)):
-            start = self.arenas[False][2](name)[1]
+            start = self.learned_arena[2](name)[1]
             with contextlib.suppress(OSError):  # the kernel has none
-                self.arenas[False][0].madvise(advice, start - start % mmap.PAGESIZE, n_bytes)
+                self.learned_arena[0].madvise(advice, start - start % mmap.PAGESIZE, n_bytes)
 
     @classmethod
     def _check(cls, saved: Mapping[str, Any]) -> Self:
@@ -234,11 +255,11 @@ class Tables:
             if scalar.code == "q" and not 0 <= saved[name] <= (2**63 if limit is None else limit):
                 raise ValueError(f"{name} is {saved[name]}, which is out of range")
         for name, field in learned.items():
-            array, wanted = saved[name], (field.dtype, field.used_shape(planned))
-            if not isinstance(array, np.ndarray) or (array.dtype, array.shape) != wanted:
+            rows, wanted = saved[name], (field.dtype, field.used_shape(planned))
+            if not isinstance(rows, np.ndarray) or (rows.dtype, rows.shape) != wanted:
                 raise ValueError(f"{name} is not a {wanted[0]} array of shape {wanted[1]}")
-            if field.below and array.size:
-                if array.min() < -1 or array.max() >= getattr(planned, field.below):
+            if field.below and rows.size:
+                if rows.min() < -1 or rows.max() >= getattr(planned, field.below):
                     raise ValueError(f"{name} points outside its table")
         return planned
 

@@ -36,13 +36,14 @@ _SHARED_RATE = 0.1
 
 
 class Sums(MemberState):
-    elastic = Elastic("buckets", 0.125, FIRST_BUCKETS, 2**18, is_power_of_two=True)
+    elastic = Elastic("buckets", 0.125, 4, 2**18, is_power_of_two=True, sure_share=0.05)
 
     row = part(Terms)
     hashed = part(Buckets)
     slots = size()
     terms = size()
     category_prior = real()
+    shared_rate = real()  # at which `shared_priors` are learned
     first_priors = table(np.float32, 2, 4)
     shared_priors = table(np.float32, 2, 4)  # of every presence, and of every slope
     slot_priors = table(np.float32, "slots", 4)  # 0 until the feature has had a term
@@ -97,7 +98,7 @@ def _learn(s: Sums) -> None:
     for i in range(0 if board.purpose == steps.REHEARSAL else row.n):
         slot = s.term_slots[i]
         if slot < 0:
-            pull = row.pulls[i] * row.values[i] * _SHARED_RATE
+            pull = row.pulls[i] * row.values[i] * s.shared_rate
             s.shared_priors[-1 - slot] = terms.nudged(s.shared_priors[-1 - slot], pull, s.age)
         elif row.values[i, 0]:
             s.slot_priors[slot] = terms.nudged(row.values[i], row.pulls[i] * row.values[i], s.age)
@@ -155,7 +156,7 @@ class Additive(Member):
         priors = _LOGIT_PRIORS if task.is_classifier else _TARGET_PRIORS
         category, *shared = np.multiply(priors, self.strength)
         s = Sums(buckets=FIRST_BUCKETS, n_buckets=FIRST_BUCKETS, category_prior=category)
-        s.first_priors[:] = np.c_[shared]
+        s.shared_rate, s.first_priors[:] = _SHARED_RATE, np.c_[shared]
         s.row.drift[0] = np.multiply(DRIFTS, self.forgetting)
         return s
 

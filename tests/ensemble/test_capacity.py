@@ -59,13 +59,12 @@ def many_layouts(model, n):
 
 def written_bytes(model):
     """Count what the arenas hold, which Python's allocator does not see."""
-    parts = list(model._engine.parts.values())
-    parts += [getattr(part, name) for part in parts for name in part.part_names]
+    parts = [each for part in model._engine.parts.values() for each in part.with_parts()]
     return sum(
         getattr(part, name)[: field.used_shape(part)[0]].nbytes
         for part in parts
         for name, field in part.tables.items()
-        if isinstance(part.arenas[field.is_scratch][0], mmap.mmap)
+        if isinstance(part.arena_of(field)[0], mmap.mmap)
     )
 
 
@@ -170,6 +169,10 @@ def test_river_experts_count_towards_max_size(make):
 def test_the_nets_own_max_size_applies_unless_the_learner_sets_one():
     model = lanol.LocallyAdaptiveRegressor(lanol.HierarchicalNet(max_size=0.1))
     assert teach(model, smooth(model, 1500))._raw_memory_usage <= 0.1 * MIB
+    larger = lanol.LocallyAdaptiveRegressor(lanol.HierarchicalNet(max_size=0.1), max_size=32)
+    for model in (larger, larger.clone(), pickle.loads(pickle.dumps(larger))):
+        model.learn_one(dict.fromkeys(range(16_384), 1.0), 1.0)
+        assert len(state(model)["features"]) == 16_384
 
 
 @each(DEFAULTS)

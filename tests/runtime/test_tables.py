@@ -1,9 +1,12 @@
+import itertools
+
+import numba
 import numpy as np
 import pytest
 
 from river_lanol._math import least_squares
 from river_lanol._runtime import lanes
-from river_lanol._runtime.access import opener
+from river_lanol._runtime.access import four, opener
 from river_lanol._runtime.compiling import entry
 from river_lanol._runtime.fields import integer, real, scratch, size, table
 from river_lanol._runtime.tables import Tables
@@ -46,6 +49,26 @@ def fit_row(address, y):
     error = y - least_squares.fitted(s.coefficients, 0, 0, s.inputs, 6)
     factor = least_squares.observe(s.covariance, 0, s.inputs, 6, 1.0, s.gain)
     least_squares.correct(s.coefficients, 0, 0, s.gain, 6, factor * error)
+
+
+def test_a_checked_read_of_four_looks_at_the_last_index():
+    @numba.njit(boundscheck=True)
+    def sum_of_four(address, row, column):
+        return lanes.total(four(open_sample(address).covariance, (0, row, 1, column)))
+
+    s = Sample()
+    s.covariance[0, 7, 1] = [1, 2, 3, 4]
+    assert sum_of_four(s.address, 7, 0) == 10
+    with pytest.raises(IndexError, match="axis=3"):
+        sum_of_four(s.address, 0, 1)
+
+
+def test_tables_leave_no_gaps_and_their_vectors_are_aligned():
+    s = Sample(rows=3)
+    arrays = [getattr(s, name) for name, field in s.tables.items() if not field.is_scratch]
+    spans = sorted((a.ctypes.data, a.ctypes.data + a.nbytes) for a in arrays)
+    assert all(end == start for (_, end), (start, _) in itertools.pairwise(spans))
+    assert s.covariance.ctypes.data % 64 == s.values.ctypes.data % 32 == 0
 
 
 def test_lanes_agree_with_numpy():
