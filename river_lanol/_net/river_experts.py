@@ -2,6 +2,7 @@
 
 import copy
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,24 @@ from river_lanol._runtime import checks
 _SAMPLED = 16  # experts weighed at each review of their size
 _REVIEW_EVERY = 512  # rows; weighing an expert costs as much as teaching it many
 _SIZE_STEP = 1.25
+_BYTES_PER_DICT = 80
 _LONGEST_SILENCE = 500  # rows of a ball without credible advice, before its expert starts anew
 _MARGIN = 1.2  # on the measured size, for growth until the next review
 
 
 def _size_of(model: Any) -> int:
     # A copy has no slack left from its past, so a resumed model measures the same.
-    return int(copy.deepcopy(model)._raw_memory_usage)
+    copies: dict[int, Any] = {}
+    n_bytes = int(copy.deepcopy(model, copies)._raw_memory_usage)
+    # CPython sizes an object's dict by how many of its class the process has made.
+    for each in copies.values():
+        if type(attributes := getattr(each, "__dict__", None)) is dict:
+            n_bytes += _BYTES_PER_DICT + 8 * len(attributes) - sys.getsizeof(attributes)
+    return n_bytes
+
+
+def _rounded(n_bytes: float) -> int:
+    return int(_SIZE_STEP ** math.ceil(math.log(n_bytes, _SIZE_STEP)))
 
 
 class RiverExperts(Guest):
@@ -35,7 +47,7 @@ class RiverExperts(Guest):
         self.experts: dict[int, Any] = {}  # by ball id
         self.silences: dict[int, int] = {}
         self.silent: set[int] = set()  # on the row last asked about
-        engine.bytes_beside[part] = 2 * _size_of(self.model)
+        engine.bytes_beside[part] = _rounded(2 * _size_of(self.model))
 
     def _awake_ids(self) -> list[int]:
         s = self.net
@@ -92,10 +104,7 @@ class RiverExperts(Guest):
         sample = rest[:: len(rest) // _SAMPLED + 1]
         n_bytes = sum(map(_size_of, sample)) * len(rest) / max(len(sample), 1)
         mean = max(_MARGIN * (n_bytes + sum(map(_size_of, oldest))) / max(len(experts), 1), 1.0)
-        rounded, assumed = (
-            int(_SIZE_STEP ** math.ceil(math.log(mean, _SIZE_STEP))),
-            engine.bytes_beside[self.part],
-        )
+        rounded, assumed = _rounded(mean), engine.bytes_beside[self.part]
         if rounded <= assumed / _SIZE_STEP**2 or mean > _MARGIN * assumed:
             engine.bytes_beside[self.part] = rounded
             engine.refit(engine.inputs.slots, engine.inputs.outputs)
