@@ -104,7 +104,7 @@ def load(recipe: Recipe, nominal: Iterable[Hashable], saved: dict[str, Any]) -> 
         raise ValueError("its River models are not those of its members")
     for name, guest in engine.guests.items():
         guest.load(saved["guests"][name])
-    engine.spellings = saved["spellings"]
+    engine.spellings = {name: dict(known) for name, known in saved["spellings"].items()}
     engine.free_slots, engine.is_fitted = sorted(free, reverse=True), saved["is_fitted"]
     engine.refitted()
     return engine

@@ -20,8 +20,8 @@ from river_lanol._runtime.saving import checksum
 
 Fields = dict[str, Any]
 _ELASTIC = ("balls", "blocks", "buckets")
-_FIRST_NOTES = 16  # until the first row is learned, when the parts are fitted to the budget
-_MAY_BE_INFINITE = ("tally", "horizons", "lowest", "highest", "floor", "ceiling")
+_FIRST_NOTES = 1  # until the first row is learned, when the parts are fitted to the budget
+_MAY_BE_INFINITE = ("tally", "horizons", "lowest", "highest", "floor", "ceiling", "ranges")
 
 
 def checked(old: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -35,7 +35,8 @@ def _shared_fields(old: Mapping[str, Any]) -> dict[str, Fields]:
     name_codes = np.zeros(t["n_slots"], np.uint32)
     name_codes[old["slots"]] = list(map(name_code, old["features"]))
     inputs = {"name_code": name_codes, "held_zero": np.ones(t["n_slots"], bool)}
-    if t["now"]:  # the range of the targets was not kept
+    if t["now"]:  # the ranges of the targets and of the features were not kept
+        inputs["ranges"] = np.tile([-math.inf, math.inf], (t["columns"], 1))
         inputs |= {"lowest": -math.inf, "highest": math.inf}  # type: ignore[dict-item]
     return {
         "driver": {"asked_share": 1.0},
@@ -50,14 +51,15 @@ def _quantile_fields(t: Mapping[str, Any], blank: Any) -> Fields:
     factors = np.where(logits < 0, t["below_factor"], t["above_factor"])
     numeric, hashed = np.split(t["error_slopes"], [FIRST_HASHED])
     n_blocks = (blank.terms - FIRST_HASHED) // HASHED_BLOCK
+    slopes = np.concatenate([numeric, *[hashed] * (n_blocks if hashed.any() else 0)])
     return {
         "ratios": (logits * factors / end).astype(np.float32),
         "stretch": 1.0,
         "usual_disagreement": t["usual_hint"],
-        "n_terms": blank.terms,
-        "n_shapes": blank.shapes,
-        "error_slopes": np.concatenate([numeric, *[hashed] * n_blocks]),
-        "term_masses": np.full(blank.terms, min(t["now"], LONGEST_MEMORY), np.float32),
+        "n_terms": len(slopes),
+        "n_shapes": blank.shapes if hashed.any() else blank.n_shapes,
+        "error_slopes": slopes,
+        "term_masses": np.full(len(slopes), min(t["now"], LONGEST_MEMORY), np.float32),
     }
 
 

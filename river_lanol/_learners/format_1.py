@@ -90,7 +90,8 @@ def old_fields(t: Mapping[str, Any], most_columns: int, width: int) -> dict[str,
             "hashed.weights": t["hashed_terms"],
             "row.noise": t["sum_noise"],
             "slot_priors": slot_priors,
-            "shared_priors": np.repeat(np.float32(shared_priors)[:, None], 4, axis=1),
+            "shared_rate": 0.0,  # each change would rescale all that it learned under fixed priors
+            "shared_priors": np.repeat(np.array(shared_priors, np.float32)[:, None], 4, axis=1),
         },
         "member Nets": {"standings": standings, "row.noise": t["sum_noise"]},
         "member KNN": {

@@ -70,7 +70,8 @@ def test_every_kind_goes_on_bit_for_bit(name, path):
     model, stream = kinds()[name]
     rows = stream(model, 200)
     assert repr(reopened(model, path)) == repr(model)
-    loaded = reopened(teach(model, rows[:150]), path)
+    go_on(model, rows[:150])
+    loaded = reopened(model, path)
     assert type(loaded) is type(model)
     assert go_on(loaded, rows[150:]) == go_on(model, rows[150:])
 
