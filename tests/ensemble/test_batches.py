@@ -19,6 +19,7 @@ from tests.learners import (
     COMPILED,
     DEFAULTS,
     answer,
+    answers,
     each,
     is_classifier,
     messy,
@@ -174,8 +175,8 @@ def test_a_long_frame_on_any_number_of_threads(make, monkeypatch):
 @each(DEFAULTS)
 @each_library
 def test_the_same_kind_of_frame_comes_back_when_cold_and_when_empty(make, frame):
-    model, X = make(), frame({"a": [0.5, 0.25]})
-    series = type(X["a"])
+    model, twin, X = make(), make(), frame({"a": [0.5, 0.25]})
+    series, rows = type(X["a"]), [({"a": a}, a) for a in (0.5, 0.25)]
     for _ in range(2):
         for part in (X[:0], X):
             assert isinstance(model.predict_many(part), series)
@@ -183,7 +184,10 @@ def test_the_same_kind_of_frame_comes_back_when_cold_and_when_empty(make, frame)
             if is_classifier(model):
                 assert isinstance(model.predict_proba_many(part), type(X))
             assert len(model.predict_learn_many(part, part["a"])) == len(part)
-    assert state(model) == state(teach(make(), [({"a": a}, a) for a in (0.5, 0.25) * 2]))
+        for x, _ in rows * (3 if is_classifier(model) else 2):
+            answer(twin, x)
+        answers(twin, rows)
+    assert state(model) == state(twin)
 
 
 @each(DEFAULTS)
@@ -192,7 +196,8 @@ def test_a_pandas_index_is_kept_and_targets_match_by_position(make):
     assert model.predict_learn_many(X, pd.Series([4, 5, 6])).index.equals(X.index)
     assert model.predict_many(X[[]]).index.equals(X.index)
     assert not is_classifier(model) or model.predict_proba_many(X).index.equals(X.index)
-    assert state(model) == state(teach(make(), [({"a": a}, a + 3) for a in (1, 2, 3)]))
+    answers(twin := make(), [({"a": a}, a + 3) for a in (1, 2, 3)])
+    assert state(model) == state(twin)
 
 
 @each(DEFAULTS)

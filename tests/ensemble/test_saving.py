@@ -1,10 +1,13 @@
 import copy
 import enum
+import os
 import pickle
 import pickletools
 import signal
+import threading
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import river_lanol as lanol
@@ -137,6 +140,29 @@ def test_a_signal_handler_can_save_while_the_model_is_in_use(make):
     assert state(saved[0]) == state(model)
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@each(DEFAULTS)
+def test_a_child_forked_while_a_thread_learns_gets_a_whole_model_of_its_own(make):
+    model, rows = make(), messy(make(), 300)
+    X, y = pd.DataFrame([x for x, _ in rows]), [y for _, y in rows]
+    teach(model, rows[:20])
+    learner = threading.Thread(target=model.learn_many, args=(X, y))
+    learner.start()
+    if (child := os.fork()) == 0:
+        is_whole = False
+        try:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(30)  # ends a child that waits for a lock
+            copied = repickled(model)
+            is_whole = answers(model, rows[:50]) == answers(copied, rows[:50])
+        finally:
+            os._exit(0 if is_whole else 1)
+    learner.join()
+    assert os.waitpid(child, 0)[1] == 0
+    assert state(model) == state(teach(make(), rows[:20] + rows))
+
+
 @each(
     COMPILED
     | WITH_RIVER_EXPERTS
@@ -186,7 +212,9 @@ def spoiled(value):
 def test_damage_to_any_saved_field_is_refused(make):
     model = teach(make(max_size=0.25), messy(make(), 40))
     saved = model.__getstate__()
-    for fields in (saved["learned"], saved["learned"]["tables"]):
+    parts = saved["learned"]["parts"]
+    halves = [part[half] for part in parts.values() for half in ("params", "arrays")]
+    for fields in (saved["learned"], parts, *parts.values(), *halves):
         for name, value in list(fields.items()):
             del fields[name]
             with pytest.raises(ValueError, match="damaged"):

@@ -1,6 +1,5 @@
-"""Whatever is done to a model, it stays equal to a twin that saw only the good rows, one by one."""
+"""Whatever is done to a model, it equals a twin that saw only the good calls, row by row."""
 
-import copy
 import math
 import pickle
 
@@ -30,7 +29,7 @@ class Usage(RuleBasedStateMachine):
     @rule(x=rows, y=targets, w=weights, predicts_first=st.booleans())
     def learn(self, x, y, w, predicts_first):
         if predicts_first:
-            answer(self.model, x)
+            assert answer(self.model, x) == answer(self.twin, x)
         self.model.learn_one(dict(reversed(x.items())), y, w)
         self.twin.learn_one(x, y, w)
 
@@ -41,6 +40,14 @@ class Usage(RuleBasedStateMachine):
         for lesson in lessons:
             self.twin.learn_one(*lesson)
 
+    @rule(lessons=st.lists(st.tuples(rows, targets, weights), min_size=1, max_size=4))
+    def predict_and_learn_a_frame(self, lessons):
+        xs, ys, ws = zip(*lessons)
+        self.model.predict_learn_many(pd.DataFrame(list(xs)), ys, ws)
+        for lesson in lessons:
+            answer(self.twin, lesson[0])
+            self.twin.learn_one(*lesson)
+
     @rule(stream=st.sampled_from([messy, wordy]), seed=st.integers(0, 9))
     def learn_other_features(self, stream, seed):
         for model in (self.model, self.twin):
@@ -48,8 +55,9 @@ class Usage(RuleBasedStateMachine):
 
     @rule(x=rows)
     def predict(self, x):
-        given = answer(self.model, x)
-        assert given == answer(copy.copy(self.twin), x)
+        before, given = state(self.model), answer(self.model, x)
+        assert state(self.model) == before
+        assert given == answer(self.twin, x)
         if is_classifier(self.model):
             assert not given or sum(given.values()) == pytest.approx(1)
         else:

@@ -6,7 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 import pandas as pd
 import pytest
 
-from tests.learners import COMPILED, answer, each, is_classifier, messy, smooth, state, teach
+from tests.learners import (
+    COMPILED,
+    answer,
+    answers,
+    each,
+    is_classifier,
+    messy,
+    smooth,
+    state,
+    teach,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -18,18 +28,35 @@ def frequent_switches():
 
 
 @each(COMPILED)
-def test_predictions_in_between_change_nothing(make):
-    model = make(max_size=0.25)
+def test_predictions_of_rows_that_are_never_learned_change_nothing(make):
+    model, twin = make(max_size=1), make(max_size=1)
     rows, others = messy(model, 400), messy(model, 400, seed=1)[::-1]
-    for t, ((x, y), (other, _)) in enumerate(zip(rows, others)):
-        for asked in [[x], [x, other], [other, x], [x, {}], [x | {"unseen": "word"}]][t % 5]:
-            answer(model, asked)
+    given = answers(model, rows[:1])  # until the first label, any prediction is a sign of delay
+    for t, ((x, y), (other, _)) in enumerate(zip(rows[1:], others)):
+        for asked in [[x], [x, other], [other, x], [x, {}], [x | {"unseen": "word"}, x]][t % 5]:
+            said = answer(model, asked)
+            given += [said] if asked is x else []
         if t % 7 == 0 and not is_classifier(model):
             model.predict_one(x, with_interval=True)
         if t % 99 == 0:
             model.predict_many(pd.DataFrame([other]))
         model.learn_one(x, y)
-    assert state(model) == state(teach(make(max_size=0.25), rows))
+    assert given == answers(twin, rows)
+    own, twins = state(model), state(twin)
+    # A class's wait is counted in predictions, and making room for a new class may drop a note.
+    timing = {("waiting", k) for k in ("waits", "watermark", "longest_wait")}
+    timing.add(("driver", "asked_share"))
+    assert {key for key in own if own[key] != twins[key]} <= timing
+
+
+@each(COMPILED)
+def test_serving_from_a_model_that_never_learns_changes_no_answer(make):
+    model, probes = make(max_size=0.25), [x for x, _ in messy(make(), 200, seed=1)]
+    answers(model, messy(model, 200))
+    before, first = state(model), [answer(model, x) for x in probes]
+    model.predict_many(pd.DataFrame(probes))
+    assert [answer(model, x) for x in reversed(probes)] == first[::-1]
+    assert state(model) == before
 
 
 @each(COMPILED)

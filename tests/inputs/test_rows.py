@@ -1,6 +1,8 @@
-"""The entries that kernels get: the same from a dict, a shortcut and a frame."""
+"""The entries that kernels get: the same from a frame, and from a dict read in either way."""
 
+import collections
 import datetime
+import decimal
 import math
 import random
 import zoneinfo
@@ -11,6 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+from river_lanol._ensemble.entries import run_dict
 from river_lanol._inputs.batch import Batch
 from river_lanol._inputs.reader import RowReader
 from river_lanol._inputs.rows import Rows
@@ -36,7 +39,19 @@ def admit(vocabulary, unknown):
 
 def entries(rows, row=0):
     places = range(rows.starts[row], rows.starts[row + 1])
-    return [(rows.slots[i], rows.values[i]) for i in places if not math.isnan(rows.values[i])]
+    found = [(rows.slots[i], rows.values[i]) for i in places]
+    return sorted((slot, value) for slot, value in found if not math.isnan(value))
+
+
+def read(reader, x):
+    """Return whether the kernel took the whole row, and the features without a slot."""
+    run_dict(reader.reading.address, id(x), 0, 0.0, 0.0)
+    is_native = reader.starts[1] >= 0 and not reader.reading.has_left_over
+    return is_native, reader.finish(x)
+
+
+def encoded(vocabulary, x):
+    return sorted(zip(*vocabulary.encode(x)[:2]))
 
 
 def table(n):
@@ -58,11 +73,11 @@ def test_a_frames_rows_in_any_order_equal_its_dicts_as_features_come_and_go(fram
     xs, rows = batch.dicts(), Rows(height=50, n_entries=50 * batch.widest, n_answers=1)
     assert batch.count_unknown() == 9
     for turn in range(8):
-        indices, reader = rng.integers(0, 10 * turn + 10, 50), RowReader(vocabulary, 1, 1)
+        indices, reader = rng.integers(0, 10 * turn + 10, 50), RowReader(vocabulary, 16, 1)
         batch.copy_into(rows, indices)
         brought = []
         for at, row in enumerate(indices):
-            brought.append({} if reader.shortcut(xs[row], reader.values) else reader.read(xs[row]))
+            brought.append(read(reader, xs[row])[1])
             assert entries(rows, at) == entries(reader.rows)
         first = batch.first_novel(indices)
         assert first == next((at for at, unknown in enumerate(brought) if unknown), 50)
@@ -73,32 +88,60 @@ def test_a_frames_rows_in_any_order_equal_its_dicts_as_features_come_and_go(fram
             vocabulary.remove("land")
 
 
-def test_a_shortcut_takes_dates_categories_and_gaps():
+def test_the_reader_agrees_with_python_on_dates_categories_and_gaps():
     vocabulary, xs = new_vocabulary(), table(80).to_pylist()[41:]
     full = next(x for x in xs if None not in x.values() and x["land"] == "NO")
-    reader = RowReader(vocabulary, 1, 1)
-    admit(vocabulary, reader.read(full))
-    for _ in range(3):
-        reader.read(full)
-    reader.read(full)
+    admit(vocabulary, vocabulary.encode(full)[2])
+    reader = RowReader(vocabulary, 16, 1)
     for x in [*xs, full | {"when": pd.Timestamp(full["when"]), "day": pd.NaT, "a": np.float32(1)}]:
-        expected = list(zip(*vocabulary.encode(x)[:2]))
-        for spelt in (x, {name: x[name] for name in reversed(x) if x[name] is not None}):
-            assert reader.shortcut(spelt, reader.values)
-            assert entries(reader.rows) == expected
-    assert not reader.shortcut({"a": 1.0, "n": 1, "zip": 1, "day": None, "new": 1}, reader.values)
+        backwards = {name: x[name] for name in reversed(x) if x[name] is not None}
+        for spelt in (x, backwards, collections.OrderedDict(x)):
+            assert read(reader, spelt)[1] == {}
+            assert entries(reader.rows) == encoded(vocabulary, x)
 
 
-def test_a_row_keeps_its_order_when_its_names_get_slots():
+NUMBERS = [0, 1, -1, -1.0, 2.5, 2**62, 2**70, True, np.float64(3), np.float32(0.1), np.int64(-1)]
+NUMBERS += [np.int32(4), math.nan, None]
+OTHERS = [np.uint8(3), decimal.Decimal("1.5"), "NO", "NA", "", "2.5", pd.NA, START]
+OTHERS += [math.inf, -math.inf, 10**400, [1]]
+
+
+@pytest.mark.parametrize("name", ["number", 7, 7.0, "sparse", "word", "zip", "new", ("a", 1)])
+def test_the_kernel_takes_plain_values_and_agrees_with_python_on_all(name):
+    vocabulary = new_vocabulary()
+    admit(vocabulary, dict.fromkeys(["a", "number", 7, "sparse", ("a", 1)], False))
+    admit(vocabulary, {"word": True, "zip": True})
+    vocabulary.sparse.add("sparse")
+    reader = RowReader(vocabulary, 8, 1)
+    for i, value in enumerate(NUMBERS + OTHERS):
+        x = {name: value, "a": 0.5}
+        try:
+            expected = encoded(vocabulary, x)  # which also puts a category in the memo
+        except (TypeError, ValueError) as refusal:
+            with pytest.raises(type(refusal)) as caught:
+                read(reader, x)
+            assert str(caught.value) == str(refusal)
+            continue
+        is_native, unknown = read(reader, x)
+        assert (entries(reader.rows), unknown) == (expected, vocabulary.encode(x)[2])
+        if name in ("number", "sparse"):
+            assert is_native == (i < len(NUMBERS))
+        elif name in ("word", "zip") and type(value) is str and value == "NO":
+            assert is_native
+
+
+def test_a_row_keeps_its_values_when_its_names_get_slots():
     vocabulary, x = new_vocabulary(), {"word": "w", 2.0: 2.0, ("a", 1): 3.0, "when": START}
-    reader = RowReader(vocabulary, 1, 1)
-    unknown = reader.read(x)
-    before = entries(reader.rows)
-    assert [slot for slot, _ in before] == [-1 - name_code(name) for name in unknown]
+    reader = RowReader(vocabulary, 8, 1)
+    _, unknown = read(reader, x)
+    before = dict(entries(reader.rows))
+    assert before.keys() == {-1 - name_code(name) for name in unknown}
     admit(vocabulary, unknown)
-    reader.resolve(unknown)
-    assert entries(reader.rows) == list(zip(*vocabulary.encode(x)[:2]))
-    assert entries(reader.rows) == [(i + 1, value) for i, (_, value) in enumerate(before)]
+    reader.meet(unknown)
+    assert read(reader, x)[1] == {}
+    assert entries(reader.rows) == [
+        (i, before[-1 - name_code(k)]) for i, k in enumerate(unknown, 1)
+    ]
     assert name_code(2) == name_code(2.0) != name_code("2")
 
 
