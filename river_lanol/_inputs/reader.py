@@ -127,7 +127,8 @@ class RowReader:
         self._kinds = self.reading.kinds.data
         self._allocate(n_slots, n_answers)
         clocks = (name for name in vocabulary.slots if type(name) is Clock)
-        self.meet([*vocabulary.categories, *vocabulary.sparse, *clocks])
+        sparse = vocabulary.sparse & vocabulary.slots.keys()  # the others are about to be admitted
+        self.meet([*vocabulary.categories, *sparse, *clocks])
 
     def _allocate(self, n_entries: int, n_answers: int) -> None:
         rows = Rows(height=1, n_entries=n_entries, n_answers=n_answers)
