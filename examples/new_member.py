@@ -56,9 +56,6 @@ class Trend(lanol.members.Member):
     def advice(self, task: Task) -> dict[str, float]:
         return {} if task.is_classifier else {"Trend": 0.1}
 
-    def speaks_in_history(self, task: Task) -> list[bool]:
-        return [False]
-
     def new_state(self, task: Task) -> Line:
         return Line(rate=self.rate)
 

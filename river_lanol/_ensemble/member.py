@@ -94,10 +94,6 @@ class Member(Saved):
         """Name each piece of advice, with its weight in the stacker's prior mix."""
         raise NotImplementedError
 
-    def speaks_in_history(self, task: Task) -> list[bool]:
-        """Say which pieces of advice are awake while nobody asks."""
-        return [True] * len(self.advice(task))
-
     def new_state(self, task: Task) -> MemberState:
         """Return empty tables. The engine sets `slots`, `columns` and `outputs` where declared."""
         raise NotImplementedError

@@ -30,11 +30,7 @@ def _pieces(engine: Engine) -> dict[str, slice]:
 
 def member_weights(engine: Engine) -> dict[str, float]:
     stack, pieces = _stack(engine), _pieces(engine)
-    awake = np.ones(stack.pieces)
-    for seat in engine.seats if engine.board.is_history else ():
-        if seat.advice:
-            awake[pieces[seat.name]] = seat.member.speaks_in_history(engine.recipe.task)
-    weights = stack.weights(awake)
+    weights = stack.weights(stack.silences.ravel() < 1.0)
     return {name: float(weights[part].sum()) for name, part in pieces.items()}
 
 

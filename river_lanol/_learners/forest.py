@@ -119,22 +119,25 @@ class _NetForest(ExplainedForest):
 class NetForestRegressor(_NetForest, Regressor):
     """The regressor to try first.
 
-    Nets of balls on different features, a search among recent rows and a few global models
-    each predict, and a last combiner learns how far to trust each. It needs no tuning and no
+    Nets of balls, nearest neighbours, an MLP, and linear and additive models each predict, and a
+    stacker learns how far to trust each, however late the labels come. It needs no tuning and no
     preprocessing: it takes unscaled numbers, text, dates, missing values and late features.
 
     Parameters
     ----------
     n_nets
-        How many nets there are. Each draws one to four features.
+        How many nets the default members have. Each draws one to four features.
     max_size
-        The most memory that the model may use, in MiB. There it recycles its least used balls.
+        The most memory that the model may use, in MiB.
     nominal_attributes
         Features whose values are categories even if they are numbers. Text always is one.
     seed
         Fixes the random draws.
     confidence_level
         How often an interval should hold the target.
+    members
+        What it is made of: any of `lanol.members`, and River regressors. `members.default()` if
+        not given.
 
     Examples
     --------
@@ -162,20 +165,23 @@ class NetForestRegressor(_NetForest, Regressor):
 class NetForestClassifier(_NetForest, Classifier):
     """The classifier to try first, for any number of classes.
 
-    Nets of balls on different features, a search among recent rows and a few global models
-    each predict, and a last combiner learns how far to trust each. It needs no tuning and no
+    Nets of balls, nearest neighbours, an MLP, and linear and additive models each predict, and a
+    stacker learns how far to trust each, however late the labels come. It needs no tuning and no
     preprocessing: it takes unscaled numbers, text, dates, missing values and late features.
 
     Parameters
     ----------
     n_nets
-        How many nets there are. Each draws one to four features.
+        How many nets the default members have. Each draws one to four features.
     max_size
-        The most memory that the model may use, in MiB. There it recycles its least used balls.
+        The most memory that the model may use, in MiB.
     nominal_attributes
         Features whose values are categories even if they are numbers. Text always is one.
     seed
         Fixes the random draws.
+    members
+        What it is made of: any of `lanol.members`, and River classifiers. `members.default()` if
+        not given.
 
     Examples
     --------

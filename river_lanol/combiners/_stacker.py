@@ -144,6 +144,8 @@ class Stacker(Combiner):
     """
 
     def __init__(self, priors: Priors = None) -> None:
-        panel = StackerPanel(awake=1, chunks=1, outputs=1, **_stacking.settings(False))
+        panel = StackerPanel(
+            awake=1, chunks=1, outputs=1, is_screened=1, **_stacking.settings(False)
+        )
         panel.stack.set_up([])
         super().__init__(panel, priors)

@@ -35,6 +35,7 @@ _TEMPER = 0.3  # on the likelihood, so that fixed share blends finalists that ar
 _LONG_RUN, _OF_LATE = range(2)
 _LONG_MEMORY, _SHORT_MEMORY = 1000.0, 60.0  # ratings
 _RATE_EVERY = 4  # rows
+_HUSH = 0.125  # for each rating slept through
 _MERIT_POWER = 2.5
 _NEGLIGIBLE = 1e-3  # a probability
 _LARGEST_LOSS = 400.0
@@ -47,12 +48,14 @@ class Stack(Tables):
     is_classifier = integer(at_most=1)
     prior_variance = real()  # of a weight
     drift = real()  # how much of that returns in a row
+    is_screened = integer(at_most=1)  # whether failures are kept out before they come here
     n_rounds = integer()
     noise = real()
     priors = table(np.float32, "chunks", 4)
     merits = table(np.float32, "chunks", 4)  # the priors, by how each piece has done alone
     patience = real()  # stretches the memory of `losses`
     is_sound = table(np.float32, "chunks", 4)
+    silences = table(np.float32, "chunks", 4)  # reaches 1 once a piece has long been asleep
     losses = table(np.float32, 2, "chunks", 4)
     soloists = table(np.int32, 2, below="pieces")
     departures = table(np.float64, 1, 1, "chunks", 4)
@@ -101,7 +104,7 @@ class Stack(Tables):
         """Add pieces from `first` on. They begin with the median loss of those before."""
         new = np.arange(first, first + len(priors))
         self.priors.flat[new] = self.merits.flat[new] = np.maximum(priors, 1e-12)  # 0 marks padding
-        self.is_sound.flat[new] = 1.0
+        self.is_sound.flat[new], self.silences.flat[new] = 1.0, 0.0
         losses = self.losses.reshape(2, -1)
         losses[:, first:] = np.median(losses[:, :first], axis=1, keepdims=True) if first else 1.0
 
@@ -110,7 +113,8 @@ class Stack(Tables):
         n, square = len(pieces), self.covariance.reshape(self.pieces, -1)
         square[:n, :n] = square[np.ix_(pieces, pieces)]
         square[n:] = square[:, n:] = self.soloists[:] = 0
-        for each in self.priors, self.merits, self.is_sound, self.losses, self.departures:
+        tables = self.priors, self.merits, self.is_sound, self.silences
+        for each in *tables, self.losses, self.departures:
             lines = each.reshape(-1, self.pieces)
             lines[:, :n] = lines[:, pieces]
             lines[:, n:] = 0.0
@@ -118,6 +122,7 @@ class Stack(Tables):
 
     def restore(self) -> None:
         free = np.flatnonzero(self.priors == 0.0)
+        self.silences.flat[free] = 1.0
         self.covariance[0, free, free // 4, free % 4] = self.prior_variance
 
 
@@ -212,6 +217,7 @@ def _rate_pieces(s: Stack, n_outputs: int, target: float) -> None:
             0.0 - log(1.000001 - miss) if s.is_classifier else minimum(miss * miss, _LARGEST_LOSS)
         )
         has_spoken = above(WILD, abs(four(s.values, (0, 4 * chunk))))
+        s.silences[chunk] = minimum(s.silences[chunk] + _HUSH, 1.0) * (1.0 - has_spoken)
         for term in range(2):
             rate = 1.0 / min(n_ratings, s.patience * (_SHORT_MEMORY if term else _LONG_MEMORY))
             s.losses[term, chunk] += (loss + 1e-20 - s.losses[term, chunk]) * has_spoken * rate
@@ -226,7 +232,7 @@ def _rate_pieces(s: Stack, n_outputs: int, target: float) -> None:
         behind = log(maximum(s.losses[_LONG_RUN, chunk] / least_loss, 1.0))
         s.merits[chunk] = s.priors[chunk] * exp(maximum(behind * -_MERIT_POWER, -20.0))
     constant = 0.1 * math.log(n_outputs) + 0.4 if s.is_classifier else 1.0
-    for chunk in range(s.chunks):
+    for chunk in range(0 if s.is_screened else s.chunks):
         is_used = above(s.priors[chunk], 0.0)
         s.is_sound[chunk] = is_used * above(_FAILURE * (constant + best), s.losses[_OF_LATE, chunk])
 

@@ -130,9 +130,6 @@ class Recent(Member):
         errors = [f"Recent errors {i}" for i in range(len(self.error_horizons) + 1)]
         return dict.fromkeys(targets, 1e-4) | dict.fromkeys(errors, 0.0)
 
-    def speaks_in_history(self, task: Task) -> list[bool]:
-        return [h == math.inf for h in (*self.horizons, *self.error_horizons, 1)]
-
     def new_state(self, task: Task) -> Means:
         horizons = [*self.horizons, *self.error_horizons, 1]
         s = Means(width=len(horizons) + 3, n_of_targets=len(self.horizons))

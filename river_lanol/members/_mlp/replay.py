@@ -27,7 +27,7 @@ _SHUFFLING_REPLAYS = 10.0  # and in ordered history, whose last rows are otherwi
 _SETTLED_AGE = 2000.0  # rows
 _RATE_HALF_LIFE = 500.0  # rows
 _LEAST_RATE = 0.15
-_WEIGHT_DECAY = 0.012
+_WEIGHT_DECAY, _HISTORY_DECAY = 0.012, 0.004
 _AVERAGED_ROWS = 50.0
 _LEAST_FOLLOW = 0.15  # of that pace, when labels are late
 _HUBER = 4.0  # in mean absolute errors, unless larger ones recur
@@ -119,9 +119,8 @@ def replay(s: Replay) -> None:
     s.second_rates[0] = _unit_rates(s.second_steps[0], SECOND) * 0.25
     n_replays = s.replays + _EARLY_REPLAYS / (1.0 + age / 200.0)
     # With prompt labels, a settled network gains little from the last replay.
-    n_replays -= (age > _SETTLED_AGE and not board.is_history and not board.is_late) * is_skipped(
-        s.age
-    )
+    is_settled = age > _SETTLED_AGE and not board.is_history and not board.is_late
+    n_replays -= is_settled and is_skipped(s.age)
     n_replays += _SHUFFLING_REPLAYS * is_shuffling(board)
     for turn in range(max(int(n_replays), 0), -1, -1):
         at = place_of(s.memory, int(uniform(board) * horizon))
@@ -129,14 +128,9 @@ def replay(s: Replay) -> None:
             at = board.place
         _train(s, at, rate)
 
-    kept, follow = (
-        1.0 - _WEIGHT_DECAY * rate,
-        max(
-            (1.0 if board.is_history else max(forgetfulness(board), _LEAST_FOLLOW))
-            / _AVERAGED_ROWS,
-            4.0 / (age + 4.0),
-        ),
-    )
+    kept = 1.0 - rate * (_HISTORY_DECAY if board.is_history else _WEIGHT_DECAY)
+    pace = 1.0 if board.is_history else max(forgetfulness(board), _LEAST_FOLLOW)
+    follow = max(pace / _AVERAGED_ROWS, 4.0 / (age + 4.0))
     for column in range(inputs.n_columns):
         _average(s.first_layer, s.input_rows[column], kept, follow)
     for unit in range(inputs.now & 3, FIRST + 1, 4):  # the largest layer takes turns
