@@ -57,7 +57,8 @@ def _plain_value(s: Reading, kind: int, value: int) -> float:
     if kind >= _WORD:
         if its_type != s.types[_TEXT] and (kind == _WORD or its_type != s.types[_WHOLE]):
             return math.inf
-        code = objects.dict_get(s.word_codes if kind == _WORD else s.nominal_codes, value)
+        codes = s.word_codes if its_type == s.types[_TEXT] else s.nominal_codes
+        code = objects.dict_get(codes, value)
         return objects.as_float(code) if code else math.inf  # type: ignore[no-any-return]
     for place in range(_WHOLE, _N_TYPES):
         if its_type == s.types[place]:
