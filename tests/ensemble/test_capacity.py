@@ -131,7 +131,7 @@ def test_a_new_model_holds_no_spare_capacity(make):
 
 @each(DEFAULTS)
 def test_at_the_cap_a_region_never_seen_is_learned(make):
-    model = teach(make(max_size=0.25), smooth(make(), 6000))
+    model = teach(make(max_size=0.25), smooth(make(), 12_000))
     assert is_full(model)
     elsewhere = [({"a": x["b"] + 5, "b": x["a"] - 5, "c": 0}, y) for x, y in smooth(model, 3000, 1)]
     assert error(model, elsewhere, 1000) < 2 * error(make(max_size=0.25), elsewhere, 1000)

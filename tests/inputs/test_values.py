@@ -229,7 +229,8 @@ def test_a_bad_value_is_refused_by_name_and_changes_nothing(make):
                 with pytest.raises((TypeError, ValueError), match=message):
                     model.predict_one(x | extra | bad)
             model.learn_one(x, y)
-    assert state(model) == state(teach(twin, rows))
+    answers(teach(twin, rows[:10]), rows[10:])
+    assert state(model) == state(twin)
 
 
 @each(DEFAULTS)

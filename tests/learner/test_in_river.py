@@ -74,13 +74,17 @@ def test_a_scaler_in_front_changes_little(make):
 
 @each(DEFAULTS)
 def test_a_row_is_learned_as_it_is_now_and_not_as_it_was_predicted(make):
-    model, twin = make(), make()
+    model, twin, learned = make(), make(), []
     for x, y in smooth(model, 100):
         model.predict_one(x)
+        twin.predict_one(dict(x))
         x["a"] += 0.25
         model.learn_one(x=x, y=y, w=1.0)
-        twin.learn_one(x, y)
+        twin.learn_one(dict(x), y)
+        learned.append(x["a"])
     assert state(model) == state(twin)
+    slot = model._engine.vocabulary.slots["a"]
+    assert model._engine.inputs.mean[slot] == pytest.approx(np.mean(learned), abs=0.02)
 
 
 @each(REGRESSORS)
