@@ -145,6 +145,8 @@ def wire(parts: Mapping[str, Any], seats: list[Seat]) -> int:
         if seat.member.uses_errors:
             driver.errors_end = seat.first + len(seat.advice)
     driver.has_guests = any(seat.member.runs_in_python for seat in seats)
+    watchers = (i for i, seat in enumerate(seats) if seat.member.dates_changes)
+    driver.watcher = next(watchers, driver.n_members - 1)
     driver.code, driver.advised_key = run_driver(), 0
     return int(driver.address)
 

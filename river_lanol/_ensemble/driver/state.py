@@ -33,6 +33,7 @@ class Driver(Tables):
     asked_share = real()
     has_guests = scratch_integer()  # members that run in Python, and cannot be tested
     errors_end = scratch_integer()  # the members before this column learn from `errors`
+    watcher = scratch_integer()  # the first member that dates changes, or else the last member
     code = scratch_integer()  # its own
     advised_key = scratch_integer()  # 1 more than that of the row whose advice is on the board
     codes = scratch(np.int64, "stages")

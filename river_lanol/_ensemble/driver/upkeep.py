@@ -71,8 +71,10 @@ def observe(d: Driver, y: float, w: float) -> None:
     reset_the_broken(d)
     _remember(d, board.y, w)
     board.is_rated, board.shock = observing.rate_columns(inputs) or has_collapsed, 0.0
+    call_stage(d.codes[d.watcher], d.states[d.watcher], steps.REVIEW, 0)  # it posts the shock
     for i in range(d.n_members - 1, -1, -1):  # the last first, since it may set the metric
-        call_stage(d.codes[i], d.states[i], steps.REVIEW, 0)
+        if i != d.watcher:
+            call_stage(d.codes[i], d.states[i], steps.REVIEW, 0)
     for i in range(d.stages):
         member = open_member(d.states[i])
         member.age = 0 if member.is_broken else member.age + 1

@@ -22,7 +22,8 @@ def run_neighbours(address: int, step: int, unused: int) -> None:
     if step == steps.ADVISE:
         vote.advise(s)
     elif step == (steps.JUDGE if board.is_history else steps.LEARN):
-        if not is_skipped(s.age) or s.age < _SETTLED_AGE or board.is_late or board.is_history:
+        is_young = min(s.age, board.regime_rows) < _SETTLED_AGE
+        if not is_skipped(s.age) or is_young or board.is_late or board.is_history:
             vote.learn_metric(s)
     elif step == steps.REVIEW:
         if board.shock and not board.is_history:
