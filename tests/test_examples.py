@@ -260,6 +260,8 @@ def test_other_benchmarks_run_on_a_folder_of_jobs(sales, arguments, needs, expec
         ("benchmarks/speed.py interfaces --rows 300 --features 2", "| 300 | 2 |"),
         ("benchmarks/ablation.py --only ChickWeights Phishing", "| `MLP` |"),
         ("benchmarks/uncertainty.py --only ChickWeights Phishing", "| Phishing |"),
+        ("benchmarks/accuracy.py --only Phishing --single-net", "| Phishing |"),
+        ("benchmarks/combiner_speed.py", "Stacker"),
         ("benchmarks/soak.py saving --max-size 1", "save"),
         ("corrupted_experts.py --runs 2", "FTRL"),
     ],

@@ -42,7 +42,7 @@ def main():
     for width in WIDTHS:
         rows = make_rows(width)
         for name, make in list(MODELS.items()) * REPEATS:
-            if name != "Ridge" or width <= 1_000:
+            if name not in ("Ridge", "Stacker") or width <= 1_000:  # these refuse more
                 taken = microseconds(make(), rows)
                 best[name][width] = min(taken, best[name].get(width, taken))
     print(f"{'':18}" + "".join(f"{width:10,}" for width in WIDTHS))
