@@ -202,6 +202,8 @@ def _begin(s: Counts) -> None:
             s.counts[cell, output] = 0.0
     for model in range(2):
         s.tempers[model, 0], s.tempers[model, 1] = 0.5, 10.0
+    for eight in range(len(s.is_numeric)):
+        s.is_numeric[eight] = 0.0
     _mark_numeric(s)
 
 

@@ -29,6 +29,7 @@ def run_neighbours(address: int, step: int, unused: int) -> None:
         if board.shock and not board.is_history:
             metric.doubt_metric(s, board.shock)
         if board.is_rated:
+            s.is_broken |= metric.is_broken(s)  # a vote in such a metric may look sound
             metric.set_metric(s)
     elif step == steps.RESET:
         s.n_steps = s.n_scanned = 0

@@ -71,6 +71,14 @@ def set_metric(s: Metric) -> None:
 
 
 @kernel
+def is_broken(s: Metric) -> bool:
+    size = 0.0
+    for eight in range(len(s.inputs.z)):
+        size += total(s.log_factors[eight] + s.squared_gradients[eight])
+    return not abs(size) < math.inf
+
+
+@kernel
 def doubt_metric(s: Metric, shock: float) -> None:
     """After a drift, even out the features and favour recent rows."""
     age_factor = max(s.log_factors[0, 0], math.log(_AGE_WEIGHT_AFTER_DRIFT / _AGE_WEIGHT))
