@@ -1,0 +1,232 @@
+"""Each member's answer and learning step, against an oracle or a numerical gradient."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import river_lanol as lanol
+from river_lanol import members
+from river_lanol._inputs.memory import BLOCK
+from river_lanol._math.outliers import least_noise
+from river_lanol._math.terms import CERTAINTY, WEIGHT
+from river_lanol.members._mlp.network import AVERAGED, TRAINED
+from tests.naive import members as naive
+from tests.naive import neighbours
+from tests.scores import back_test, both_tasks, forest, named, wavy
+
+
+def alone(member, X, y):
+    """Return a forest of one member that has learned the rows, and that member's tables."""
+    model = forest(y, members=[member])
+    back_test(model, X, y)
+    return model, model._engine.parts[f"member {member.name}"]
+
+
+def lessons(model, X, y, look):
+    """Ask and teach each row. Yield what `look` saw between the two, unless the scales moved."""
+    n_yielded = 0
+    for x, target in zip(pd.DataFrame(X).to_dict("records"), y.tolist()):
+        model.predict_one(x)
+        seen = look()
+        model.learn_one(x, target)
+        if model._engine.inputs.n_changes == 0:
+            n_yielded += 1
+            yield seen
+    assert n_yielded > len(y) / 2
+
+
+def test_linear_takes_a_kalman_step():
+    X, y = wavy(540)
+    model, s = alone(members.Linear(drifts=[1e-3]), X[:500], y[:500])
+
+    def look():
+        covariance = s.covariance[0, :4, 0].copy()
+        return s.fits[0, 0, 0].copy(), covariance, s.inputs.z[0, :4].copy(), s.noises[0]
+
+    for fit, covariance, row, usual in lessons(model, X[500:], y[500:], look):
+        assert s.board.advice[0, s.first] == pytest.approx(fit @ row, abs=1e-2)
+        noise = usual + least_noise(s.board.error_peak)
+        row = s.row.values[0]  # with any part that lies past the range learned
+        fit, covariance = naive.kalman_step(fit, covariance, row, s.board.target - fit @ row, noise)
+        covariance += 1e-3 * usual * np.diag([2, 1, 1, 1])  # the intercept drifts twice
+        assert s.fits[0, 0, 0] == pytest.approx(fit, abs=1e-6)
+        assert s.covariance[0, :4, 0] == pytest.approx(covariance, abs=1e-9)
+
+
+def layers_of(s, copy):
+    n = s.inputs.n_outputs
+    layers = s.first_layer[:4], s.second_layer, s.last_layer[:n], s.last_bias[:n]
+    return [layer[:, copy].astype(float) for layer in layers]
+
+
+@both_tasks
+def test_the_mlp_answers_with_its_averaged_weights(is_classifier):
+    X, y = wavy(500, is_classifier)
+    model, s = alone(members.MLP(), X, y)
+    for x in X[:20].to_dict("records"):
+        model.predict_one(x)
+        expected = naive.perceptron(s.inputs.z[0, 1:4], *layers_of(s, AVERAGED))
+        assert s.board.advice[: len(expected), s.first] == pytest.approx(expected, abs=1e-4)
+
+
+@both_tasks
+def test_each_unit_of_the_mlp_moves_down_its_gradient(is_classifier):
+    X, y = wavy(2520, is_classifier)  # by then it replays no row unless asked to
+    model, s = alone(members.MLP(replays=0), X[:2500], y[:2500])
+    cosines = []
+    for before in lessons(model, X[2500:], y[2500:], lambda: layers_of(s, TRAINED)):
+        row, target = s.inputs.z[0, 1:4].astype(float), s.board.target
+
+        def loss(first, layers=before[1:], row=row, target=target):
+            said = naive.perceptron(row, first, *layers)
+            return naive.log_loss(said, int(target)) if is_classifier else (said[0] - target) ** 2
+
+        if loss(before[0]) > 0.01:
+            downhill = -naive.gradient(loss, before[0]) * s.first_rates[0]
+            moved = layers_of(s, TRAINED)[0] - before[0]
+            moved -= before[0] * np.median(moved / before[0])  # the weight decay
+            cosines.append(
+                np.vdot(moved, downhill) / np.linalg.norm(moved) / np.linalg.norm(downhill)
+            )
+    assert len(cosines) >= 3 and min(cosines) > 0.99
+
+
+def test_naive_bayes_keeps_each_class_s_mean_and_variance():
+    X, y = wavy(1000, is_classifier=True)
+    model, s = alone(members.NaiveBayes(horizon=1e9), X, y)
+    z = (X.to_numpy() - s.inputs.centre[1:4]) / s.inputs.spread[1:4]
+    for output, label in enumerate(model._engine.labels):
+        means, variances, _ = s.gaussians[output, :, 0, 1:4]
+        assert means == pytest.approx(z[y == label].mean(axis=0), abs=0.03)
+        assert variances == pytest.approx(z[y == label].var(axis=0), rel=0.1)
+
+
+def test_naive_bayes_counts_categories():
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=500)
+    X = named(rng.binomial(3, 0.3 + 0.2 * y[:, None], (500, 4)))
+    model, s = alone(members.NaiveBayes(), X, y)
+    for row in X[:20]:
+        model.predict_one(dict(enumerate(row.tolist())))
+        expected = naive.count_evidence(X, y, row)
+        assert s.evidence[1, :3] == pytest.approx(expected - expected.max(), abs=1e-3)
+
+
+def stepped_terms(model, s, weights, X, y, lane):
+    """Yield the lane's terms before and after each row: (weights, variances), with their inputs."""
+
+    def look():
+        places = s.row.places[: s.row.n].copy()
+        inputs, noise = s.row.values[: s.row.n, lane].copy(), float(s.row.noise[0, lane])
+        return places, read(places), inputs, noise
+
+    def read(places):
+        return weights()[places, 0, WEIGHT, lane], 1 - weights()[places, 0, CERTAINTY, lane]
+
+    for places, before, inputs, noise in lessons(model, X, y, look):
+        yield before, inputs, noise, read(places)
+
+
+def check_step(before, inputs, error, noise, kept, after):
+    weights, variances = naive.diagonal_kalman_step(*before, inputs, error, noise)
+    assert after[0] == pytest.approx(weights, abs=1e-4)
+    assert 1 - after[1] == pytest.approx((1 - variances) * kept, abs=1e-5)
+
+
+def shops(n_rows):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(5, size=(n_rows, 2))
+    return named(codes), np.exp(codes @ [0.3, -0.2] + rng.uniform(0, 0.1, n_rows))
+
+
+@pytest.mark.parametrize("lane", [1, 3])
+@pytest.mark.parametrize(
+    ("member", "stream", "weights"),
+    [
+        (members.Additive(), shops, lambda s: s.hashed.weights),
+        (members.Nets(), wavy, lambda s: s.ball_terms),
+    ],
+    ids=["Additive", "Nets"],
+)
+def test_a_sum_of_terms_takes_a_diagonal_kalman_step(member, stream, weights, lane):
+    X, y = stream(1540)
+    model, s = alone(member, X[:1500], y[:1500])
+    steps = stepped_terms(model, s, lambda: weights(s), X[1500:], y[1500:], lane)
+    for before, inputs, usual, after in steps:
+        answer = before[0] @ inputs
+        assert s.board.advice[0, s.first + lane] == pytest.approx(answer, abs=1e-5)
+        noise = 0.8 * usual + least_noise(s.board.error_peak)
+        check_step(before, inputs, s.board.target - answer, noise, 1 - s.row.drift[0, lane], after)
+
+
+def test_series_takes_that_step_on_the_logarithm():
+    X, y = shops(540)
+    model, s = alone(members.Series(drifts=(0.4,)), X[:500], y[:500])
+    for t in range(500, 540):
+        factors = 1 + s.series_noises
+        ((before, inputs, usual, after),) = stepped_terms(
+            model, s, lambda: s.hashed.weights, X[t : t + 1], y[t : t + 1], 0
+        )
+        error, noise = np.log(y[t] / y[0]) - before[0] @ inputs, usual * factors[s.series % 128]
+        check_step(before, inputs, error, noise, 1 - 0.4 * noise / 4, after)
+
+
+def test_recent_keeps_running_means_through_changes_of_scale():
+    X, y = wavy(400)
+    y, horizons = y * np.linspace(1, 5, 400) + np.linspace(0, 9, 400), (1, 3, 30, np.inf)
+    model, s = alone(members.Recent(horizons), X, y)
+    model.predict_one({})
+    said = s.inputs.centre[0] + s.inputs.spread[0] * s.board.advice[0, s.first : s.first + 4]
+    assert said == pytest.approx([naive.running_mean(y, each) for each in horizons], rel=0.01)
+
+
+def searches(n_rows, max_size):
+    """Yield the tables after each prediction, every row's distance, and the ring's order."""
+    model = lanol.NetForestRegressor(max_size=max_size, seed=1, members=[members.KNN(effort=100)])
+    for t, row in enumerate(np.random.default_rng(0).normal(size=(n_rows, 3))):
+        x = dict(enumerate(row.tolist()))
+        model.predict_one(x)
+        s = model._engine.parts["member KNN"]
+        if t >= 3:
+            order = np.roll(np.arange(s.memory.n_remembered), -s.memory.next_place)
+            past, weights = s.memory.past_rows[order, 0, 1:], s.weights[0]
+            yield s, neighbours.distances(past, s.inputs.z[0, 1:], weights[1:], weights[0]), order
+        model.learn_one(x, float(np.sin(2 * row).sum()))
+
+
+def test_while_every_row_is_a_neighbour_the_vote_is_exact():
+    for s, distances, order in searches(32, 32):
+        expected = [neighbours.vote(distances, s.memory.past_targets[order], p) for p in (6, 14)]
+        assert s.board.advice[0, s.first : s.first + 2] == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_scan_finds_the_nearest_row_also_after_the_ring_wraps():
+    found = []
+    for s, distances, order in searches(2000, 0.25):
+        # The oldest rows share their block with the newest, and are no longer scanned.
+        stale = -s.memory.next_place % BLOCK if s.memory.n_remembered == s.memory.ring else 0
+        found.append(order[stale + distances[stale:].argmin()] in s.nearest[: s.n_found])
+    assert s.memory.ring < 1500 and np.mean(found) > 0.99
+
+
+def test_the_metric_follows_the_gradient_of_the_vote_s_loss():
+    X, y = wavy(320)
+    model, s = alone(members.KNN(), X[:300], y[:300])
+
+    def look():
+        found = s.nearest[: s.n_found]
+        gaps = np.minimum(abs(s.memory.past_rows[found, 0, :4] - s.inputs.z[0, :4]), 3.0)
+        gaps[:, 0] = s.ages[: s.n_found]
+        return gaps, s.memory.past_targets[found], s.weights[0, :4].astype(float)
+
+    for gaps, targets, weights in lessons(model, X[300:], y[300:], look):
+        expected = naive.gradient(
+            lambda w, g=gaps, t=targets: (
+                (neighbours.vote(g @ w + 0.045, t, 6) - s.board.target) ** 2
+            ),
+            weights,
+            step=1e-8,
+        )
+        expected *= weights  # it learns their logarithms, and the features' weights sum to 1
+        expected[1:] -= weights[1:] * expected[1:].sum()
+        assert 2 * 6 * s.gradient[0, 1:4] == pytest.approx(expected[1:], rel=0.01, abs=1e-5)

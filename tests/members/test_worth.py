@@ -1,0 +1,74 @@
+"""Each member, on a stream where the forest is clearly worse without it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from river_lanol import members
+from tests.scores import forest, live_loss, named
+
+N = 3000
+
+
+def many_slopes(rng):
+    X = rng.normal(size=(600, 30))
+    return X, X @ rng.normal(size=30) + rng.normal(0, 0.3, 600)
+
+
+def oblique_wave(rng):
+    X = rng.normal(size=(N, 8))
+    return X, np.cos(X.sum(axis=1) / 2) + rng.normal(0, 0.1, N)
+
+
+def classes_that_differ_in_spread(rng):
+    y = rng.integers(2, size=N)
+    return rng.normal(size=(N, 20)) * (1 + 0.6 * y[:, None]), y
+
+
+def effects_of_ids(rng):
+    ids, effects = rng.integers(100, size=(N, 3)), rng.normal(size=100)
+    return named(ids), effects[ids].sum(axis=1) + rng.normal(0, 0.2, N)
+
+
+def tariff_steps(rng):
+    X, rates = rng.random((2 * N, 7)), rng.normal(size=20)
+    return X, rates[(20 * X[:, 0]).astype(int)] + 3 * X[:, 1:].sum(1) + rng.normal(0, 0.1, 2 * N)
+
+
+def many_small_clusters(rng):
+    centres, cluster = rng.normal(size=(400, 8)), rng.integers(400, size=N)
+    return centres[cluster] + rng.normal(0, 0.05, (N, 8)), cluster % 3
+
+
+def shops_of_all_sizes(rng):
+    days, sizes = pd.date_range("2021-01-04", periods=N // 30), np.geomspace(1, 1000, 30)
+    X = pd.DataFrame({"day": days.repeat(30), "shop": np.tile(np.arange(30), len(days))})
+    X["discount"] = rng.normal(size=N)
+    y = sizes[X.shop] * np.exp(0.3 * X.discount + rng.normal(0, 0.03, N))
+    return X.assign(shop=named(X.shop.to_numpy())), y.to_numpy()
+
+
+def labels_that_come_in_runs(rng):
+    return rng.normal(size=(N, 10)), (rng.random(N) < 0.1).cumsum() % 5
+
+
+STREAMS = {
+    "Linear": many_slopes,
+    "MLP": oblique_wave,
+    "NaiveBayes": classes_that_differ_in_spread,
+    "Additive": effects_of_ids,
+    "Nets": tariff_steps,
+    "KNN": many_small_clusters,
+    "Series": shops_of_all_sizes,
+    "Recent": labels_that_come_in_runs,
+}
+
+
+@pytest.mark.parametrize("name", [member.name for member in members.default()])
+def test_the_default_forest_needs_each_of_its_members(name):
+    X, y = STREAMS[name](np.random.default_rng(0))
+    others = [member for member in members.default() if member.name != name]
+    with_it, without = (
+        live_loss(forest(y, members=listed), X, y, last=len(y) // 2) for listed in (None, others)
+    )
+    assert with_it < 0.85 * without
