@@ -28,7 +28,7 @@ _COLLAPSE = 20.0  # the spread over the range of a block
 _NOISY_COLLAPSE = 1.0  # the same, for a feature whose values leap about in that range
 _WARINESS = 2.5  # each collapse multiplies the evidence that the next one needs by this
 _MOST_COLLAPSES = 8
-_PARDON = 64 * _BLOCK  # values, after which one of a feature's collapses is forgotten
+_PARDON = 64.0  # calm blocks in a row, after which one collapse is forgotten
 
 
 def per_slot(dtype: Any = np.float64, *axes: int, below: str | None = None) -> Any:
@@ -57,7 +57,7 @@ class Scales(Tables):
     n_leaps = per_slot(np.uint8)  # those by more than a quarter of
     low = per_slot()  # the range of the values
     high = per_slot()
-    collapse_evidence = per_slot(np.float32)
+    collapse_evidence = per_slot(np.float32)  # below 0, it counts calm blocks
     n_collapses = per_slot(np.uint8)
     centre = per_slot()  # the frame
     spread = per_slot()
@@ -91,20 +91,20 @@ def _has_collapsed(s: Scales, slot: int, width: float, n_values: int) -> bool:
     """Say whether the spread is far wider than the recent values, and will stay so.
 
     That comes of wild values, a jump in level or a change of unit. A machine that stands by at
-    night looks the same, so each collapse makes the next one harder to believe.
+    night looks the same, so each collapse makes the next one harder to believe, for a while.
     """
     # A slow drift is narrow in each block too, and a new start for the target costs more.
     is_noisy = slot != TARGET and s.age[slot] > _BLOCK and 5 * s.n_leaps[slot] > n_values
     width *= _NOISY_COLLAPSE if is_noisy else _COLLAPSE
     ratio = math.sqrt(s.variance[slot]) / width if width > 1e-150 else 0.0
-    if slot != TARGET and s.age[slot] % _PARDON == 0 and s.n_collapses[slot]:
-        s.n_collapses[slot] -= 1
     if ratio <= 1.0 or 4 * s.n_moves[slot] < n_values or s.is_sorted:
-        s.collapse_evidence[slot] = 0.0
+        s.collapse_evidence[slot] = min(s.collapse_evidence[slot], 0.0) - 1.0
+        if s.collapse_evidence[slot] <= -_PARDON:
+            s.collapse_evidence[slot], s.n_collapses[slot] = 0.0, max(s.n_collapses[slot], 1) - 1
         return False
     if s.age[slot] <= _BLOCK:  # a wild value came before there was a fence
         return True
-    s.collapse_evidence[slot] += math.log(ratio) + is_noisy
+    s.collapse_evidence[slot] = max(s.collapse_evidence[slot], 0.0) + math.log(ratio) + is_noisy
     if s.collapse_evidence[slot] < _WARINESS ** (s.n_collapses[slot] + 1.0):
         return False
     s.collapse_evidence[slot] = 0.0

@@ -82,3 +82,11 @@ def test_nothing_is_negative_until_a_target_has_been(make):
     assert model.predict_quantiles_many(X, [0.001]).to_numpy().min() >= 0
     answers = back_test(model, X, y - 1, with_interval=True)
     assert answers.prediction.min() < -0.9 and answers.lower.min() < -1
+
+
+def test_the_tenth_change_of_unit_is_followed_as_quickly_as_the_first():
+    X, y = wavy(12_000)
+    model, y = net(y), np.where(np.arange(12_000) < 500, 1e6 * y, y)
+    for _ in range(10):
+        assert live_loss(model, X[:3000], y[:3000]) < 0.16
+        back_test(model, X[3000:], y[3000:])
