@@ -12,7 +12,7 @@ _LIVE_SHARE, _HISTORY_SHARE = 0.1, 0.02  # of rows asked about, at which each be
 _THINNING = 4.0
 _DELAY_MEMORY = 50.0
 _LONG_DELAY = 32.0  # rows; sorted targets that come later than this are history
-_WAITS_TO_MATURE = 5.0
+_WAITS_TO_MATURE, _WAITS_FOR_CLASSES = 5.0, 20.0  # a class tells less than a number
 
 
 @kernel
@@ -59,7 +59,8 @@ def follow_timing(d: Driver, place: int) -> bool:
         )
         board.usual_delay += (delay + 1e-20 - board.usual_delay) * rate
     # A date that is asked about lies far from any learned, until the model is several waits old.
-    is_young = inputs.now < _WAITS_TO_MATURE * board.usual_delay
+    n_waits = _WAITS_FOR_CLASSES if inputs.is_classifier else _WAITS_TO_MATURE
+    is_young = inputs.now < n_waits * board.usual_delay
     inputs.is_timeless = is_young and (inputs.is_timeless or inputs.now < FIRST_HELD)
     is_asked = place >= 0 and inputs.now > board.delay
     # A full ledger keeps few notes for long, so each that is found stands for several.
@@ -68,6 +69,8 @@ def follow_timing(d: Driver, place: int) -> bool:
     change = is_asked + 1e-20 - d.asked_share / worth
     d.asked_share = min(d.asked_share + change / min(inputs.now + 1.0, _ASKED_MEMORY), 1.0)
     board.is_history = d.asked_share < (_LIVE_SHARE if board.is_history else _HISTORY_SHARE)
-    if board.order.is_sorted_by_target and board.usual_delay > _LONG_DELAY:
+    # Where one class comes early, its first labels only look sorted.
+    is_sorted = board.order.is_sorted_by_target and d.waiting.queue.n_rows == 0
+    if is_sorted and board.usual_delay > _LONG_DELAY:
         board.is_history = 1
     return is_judged
