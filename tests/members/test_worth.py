@@ -31,8 +31,8 @@ def effects_of_ids(rng):
 
 
 def tariff_steps(rng):
-    X, rates = rng.random((2 * N, 7)), rng.normal(size=20)
-    return X, rates[(20 * X[:, 0]).astype(int)] + 3 * X[:, 1:].sum(1) + rng.normal(0, 0.1, 2 * N)
+    X, rates = rng.random((2 * N, 7)), rng.normal(size=40) + np.linspace(0, 4, 40)
+    return X, rates[(40 * X[:, 0]).astype(int)] + X[:, 1:].sum(1) + rng.normal(0, 0.1, 2 * N)
 
 
 def many_small_clusters(rng):
