@@ -131,8 +131,10 @@ def test_a_new_model_holds_no_spare_capacity(make):
 
 @each(DEFAULTS)
 def test_at_the_cap_a_region_never_seen_is_learned(make):
-    model = teach(make(max_size=0.25), smooth(make(), 12_000))
-    assert is_full(model)
+    model = make(max_size=0.25)
+    for shift in range(4):  # a forest grows no more balls than help, so one region cannot fill it
+        teach(model, [(x | {"a": x["a"] - shift}, y) for x, y in smooth(model, 1500, shift)])
+    assert balls(model).balls_opened > 2 * balls(model).balls
     elsewhere = [({"a": x["b"] + 5, "b": x["a"] - 5, "c": 0}, y) for x, y in smooth(model, 3000, 1)]
     assert error(model, elsewhere, 1000) < 2 * error(make(max_size=0.25), elsewhere, 1000)
 

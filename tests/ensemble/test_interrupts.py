@@ -47,4 +47,4 @@ def test_after_ctrl_c_in_a_row_the_model_equals_its_saved_copy(make, is_novel):
             break
         saved, later = copy.copy(model), [row, *dense, row]
         assert answers(model, later) == answers(saved, later)
-    assert at > 10
+    assert at > (10 if is_novel else 5)  # a plain row is read and learned in one call

@@ -108,7 +108,8 @@ def test_a_forests_contributions_add_up_to_the_log_odds_of_its_two_likeliest_cla
 
 def test_every_member_of_a_forest_has_a_line_and_a_weight():
     model = trained(lanol.NetForestRegressor(seed=1))
-    assert list(model.weights) == [member.name for member in lanol.members.default()]
+    names = [member.name for member in lanol.members.default()]
+    assert list(model.weights) == [name for name in names if name != "NaiveBayes"]  # for classes
     assert sum(model.weights.values()) == pytest.approx(1)
     assert all(f"\n{name} " in model.debug_one({"a": 0.5}) for name in model.weights)
 
