@@ -50,7 +50,8 @@ class Capacity:
         """Saved `parts` are taken at the sizes that they have."""
         self.recipe, self.is_classifier = recipe, recipe.task.is_classifier
         self.seats, self.width = assembly.seat_members(recipe)
-        self.parts: dict[str, Any] = parts or assembly.new_parts(recipe, self.seats, self.width)
+        parts = parts or assembly.new_parts(recipe, self.seats, self.width)
+        self.parts: dict[str, Any] = dict(parts)
         assembly.join(self.parts)
         self.inputs: Any = self.parts["inputs"]
         self.board: Any = self.parts["board"]

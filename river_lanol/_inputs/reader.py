@@ -59,7 +59,7 @@ def _plain_value(s: Reading, kind: int, value: int) -> float:
             return math.inf
         codes = s.word_codes if its_type == s.types[_TEXT] else s.nominal_codes
         code = objects.dict_get(codes, value)
-        return objects.as_float(code) if code else math.inf  # type: ignore[no-any-return]
+        return objects.as_float(code) if code else math.inf
     for place in range(_WHOLE, _N_TYPES):
         if its_type == s.types[place]:
             number = objects.as_float(value)
