@@ -52,7 +52,7 @@ def _gain(s: Stacking) -> float:
     if s.zero_share < _MOSTLY_ZERO or s.mixed_total <= 0.0:
         return 1.0
     lean = _GAIN_LEAN * s.inputs.mean[TARGET] / (1.0 - s.zero_share)
-    return min(max((s.true_total + lean) / (s.mixed_total + lean), 0.5), 2.0)  # type: ignore[no-any-return]
+    return min(max((s.true_total + lean) / (s.mixed_total + lean), 0.5), 2.0)
 
 
 @kernel

@@ -91,7 +91,7 @@ def prior_mix(s: Panel, n: int) -> float:
         if s.played[i] > 0.0:
             s.played[i] /= prior
             centre += s.played[i] * s.row[i]
-    return bounded(centre, LARGEST) if prior > 0.0 else s.mean  # type: ignore[no-any-return]
+    return bounded(centre, LARGEST) if prior > 0.0 else s.mean
 
 
 @kernel

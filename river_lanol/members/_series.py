@@ -107,7 +107,7 @@ def _list_terms(s: Levels) -> None:
 
 @kernel
 def _shift(s: Levels) -> float:
-    return s.least_positive if s.inputs.lowest == 0.0 else 0.0  # type: ignore[no-any-return]
+    return s.least_positive if s.inputs.lowest == 0.0 else 0.0
 
 
 @kernel

@@ -28,7 +28,7 @@ def _sits_out(d: Driver, i: int) -> bool:
 
 @kernel
 def advise(d: Driver, purpose: int, n_stages: int) -> None:
-    """Ask the members in turn. One that sits out counts as 0 for those after it, and then sleeps."""
+    """Ask the members in turn. One that sits out counts as 0 for those after it, then sleeps."""
     board, n_out = d.board, 0
     board.purpose, board.n_local_errors, board.local_error = purpose, 0, 0.0
     for i in range(d.n_members):
