@@ -28,7 +28,7 @@ def old_members(n_nets: int, is_classifier: bool) -> list[Member]:
         members.MLP(replays=2, learning_rate=1.0),
         members.Additive(strength=1.0, forgetting=1.0),
         members.Nets(n_nets, HierarchicalNet(Adaptive(0.6, 12, 12), depth=8), expert),
-        members.KNN(sharpness=1.0, effort=4 / 3),
+        members.KNN(sharpness=1.0, effort=1.6),
         members.Recent(horizons=(1, 2, 1 / 0.15, 50), error_horizons=(1, 2, 10)),
     ]
 

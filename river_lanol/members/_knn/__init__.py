@@ -10,7 +10,7 @@ from river_lanol._runtime.compiling import stage
 from river_lanol._runtime.saving import public
 from river_lanol.members._knn import metric, vote
 
-_EFFORT = 384.0
+_EFFORT = 320.0
 _SETTLED_AGE = 2000  # rows, after which the metric learns from every other one
 _open = opener(vote.Vote)
 
