@@ -70,6 +70,7 @@ class Member(Saved):
     uses_errors: bool = False  # `board.errors`, at LEARN
     uses_memory: ClassVar[bool] = False
     is_rehearsed: bool = False
+    errs_relatively: ClassVar[bool] = False  # whether its errors shrink with the target
     dates_changes: ClassVar[bool] = False
 
     @property

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble.board import FIRST_ADVICE, MemberState, open_member
 from river_lanol._ensemble.member import Member, Task
+from river_lanol._ensemble.small_series import SmallSeries, begin_lean, leaned, learn_lean
 from river_lanol._inputs.copies import restore_copies
 from river_lanol._inputs.scales import TARGET, standardised
 from river_lanol._math.scalars import clamp, is_skipped
@@ -31,9 +32,14 @@ _LEAST_AGE = 200  # rows, before a member is found to have failed
 class Stacking(MemberState):
     live = part(Stack)
     history = part(Stack)
+    small = part(SmallSeries)
     zero_share = real()  # of the targets
     true_total = real()  # of late, and what the stack made of it
     mixed_total = real()
+
+    def verify(self) -> None:
+        if self.small.first_piece + self.small.n_pieces > self.live.pieces:
+            raise ValueError("the stacker leans on advice that it does not have")
 
     @property
     def in_use(self) -> Stack:
@@ -85,7 +91,8 @@ def _advise(s: Stacking, stack: Stack) -> None:
         for chunk in range(stack.chunks):
             apart += total(stack.shares[chunk] * abs(four(stack.values, (0, 4 * chunk)) - origin))
         board.disagreement = apart * inputs.spread[TARGET]
-        board.answer[0] = inputs.centre[TARGET] + inputs.spread[TARGET] * stack.pooled[0]
+        answer = leaned(s.small, stack.values, stack.pooled[0])
+        board.answer[0] = inputs.centre[TARGET] + inputs.spread[TARGET] * answer
         if stack.awake_prior == 0.0:
             board.answer[0] = inputs.mean[TARGET]
         if inputs.lowest == 0.0:
@@ -108,6 +115,7 @@ def _judge(s: Stacking, stack: Stack) -> None:
         # The rows of one wait have errors in common, so each says less.
         w /= min(1.0 + board.usual_delay / _INDEPENDENT_WAIT, _MOST_REDUNDANCY) ** 0.6
         _stacking.mix(stack, board.issued, FIRST_ADVICE, board.n_issued)
+    learn_lean(s.small, stack.values, stack.pooled[0], target, w)
     stack.patience = 1.0 + board.usual_delay / _PATIENT_WAIT
     said = board.issued if board.is_late else board.advice
     # A finalist that led in the last wait says little of the next, where a level wanders.
@@ -147,6 +155,7 @@ def run_stacking(address: int, step: int, unused: int) -> None:
         _judge(s, stack)
     elif step == steps.RESET:
         s.zero_share = s.true_total = s.mixed_total = 0.0
+        begin_lean(s.small)
         _stacking.begin(s.live)
         _stacking.begin(s.history)
 
@@ -171,4 +180,9 @@ class StackerStage(Member):
         s = Stacking(chunks=-(-len(priors) // 4), **_stacking.settings(task.is_classifier))
         s.live.set_up(priors)
         s.history.set_up(priors)
+        first = 0
+        for member in self.members:
+            if member.errs_relatively:
+                s.small.first_piece, s.small.n_pieces = first, len(member.advice(task))
+            first += len(member.advice(task))
         return s

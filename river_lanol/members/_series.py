@@ -199,6 +199,7 @@ class Series(Member):
     """
 
     code = run_levels
+    errs_relatively = True
 
     def __init__(self, drifts: tuple[float, ...] = (0.001, 0.08)) -> None:
         self.drifts = read_numbers("drifts", drifts, 0.0, 100.0)

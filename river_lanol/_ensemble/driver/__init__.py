@@ -40,7 +40,11 @@ def _learn(d: Driver, y: float, w: float, place: int, is_advised: bool) -> None:
         follow_order(board.order, board.y, board.is_history == 1)
         board.is_late = is_judged and (board.delay > 0 or board.is_history)
     if board.is_history:
-        holds_out = d.can_test and (board.order.is_sorted or (d.dates_changes and not d.has_guests))
+        # While only one class has come, the rows may yet turn out to be sorted.
+        may_be_sorted = board.order.is_sorted or not (
+            board.order.is_ordered or board.order.is_shuffled
+        )
+        holds_out = d.can_test and (may_be_sorted or (d.dates_changes and not d.has_guests))
         is_needed = not holds_out or inputs.now - d.started_at < FIRST_HELD
         is_needed |= inputs.is_classifier and inputs.class_masses[int(y)] < _FIRST_HELD_OF_CLASS
         board.lot = draw_lot(board.holdout, d.ledger.key, y, is_telling(inputs), is_needed)

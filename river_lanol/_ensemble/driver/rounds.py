@@ -22,8 +22,9 @@ def tell(d: Driver, step: int, n_stages: int) -> None:
 def _sits_out(d: Driver, i: int) -> bool:
     """Sorted history misleads a River model, and no test would show how much."""
     member, board = open_member(d.states[i]), d.board
-    is_misled = member.is_guest and d.can_test and board.is_history and board.order.is_sorted
-    return is_misled or member.is_broken  # type: ignore[no-any-return]
+    is_misled = d.can_test and board.is_history and board.order.is_sorted
+    is_untold = board.purpose == steps.TEST
+    return member.is_broken or (member.is_guest and (is_misled or is_untold))  # type: ignore[no-any-return]
 
 
 @kernel
