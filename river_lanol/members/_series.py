@@ -11,7 +11,7 @@ import numpy as np
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble.board import ASLEEP, MemberState
 from river_lanol._ensemble.member import Member, Task
-from river_lanol._inputs.calendar import DAY_OF_YEAR, DAY_SINE, HALF_HOUR, PLAIN
+from river_lanol._inputs.calendar import DAY_OF_YEAR, DAY_SINE, HALF_HOUR, PLAIN, SLOTS_OF_TIME, WEEKDAY
 from river_lanol._inputs.columns import holds_categories
 from river_lanol._inputs.relevance import relevance
 from river_lanol._inputs.scales import TARGET
@@ -27,9 +27,13 @@ from river_lanol._runtime.lanes import exp, minimum, scramble
 from river_lanol._runtime.saving import public
 from river_lanol._runtime.tables import Elastic
 
-# How far each kind of term is expected to move the logarithm.
-_LEVEL, _PAIR, _COMMON, _SEASON, _DAY, _SLOPE = 2.0, 0.5, 0.1, 0.04, 0.02, 0.06
-_KNOT, _SLOPE_BY_TIME = 0.3, 0.04
+# The kinds of term. The calendar's have one for each part of it: shared, then by series.
+_LEVEL, _COMMON, _PAIR, _SLOPE, _KNOT, _SLOPE_BY_TIME, _CALENDAR = range(7)
+_BY_SERIES = _CALENDAR + len(SLOTS_OF_TIME)
+# How far each is expected to move the logarithm. From `_SLOPE` on, this is then learned.
+_PRIORS = (2.0, 0.1, 0.5, 0.06, 0.3, 0.04, *(0.04, 0.04, 0.04, 0.02), *(0.04, 0.04, 0.04, 0.04))
+_N_KINDS = len(_PRIORS)
+_PRIOR_RATE = 0.01
 _MOST_TERMS = 48
 _NOISE_PLACES = 128
 _HISTORY_PACE = 0.01
@@ -47,6 +51,9 @@ class Levels(MemberState):
     keys = table(np.int32, 2)  # the columns that name a series, or 0
     series_noises = table(np.float32, _NOISE_PLACES)  # over the usual noise, less 1
     totals = table(np.float32, 2, 4)  # of late: the target's over each model's, and their weight
+    first_priors = table(np.float32, _N_KINDS)
+    priors = table(np.float32, _N_KINDS, 4)
+    term_kinds = scratch(np.int32, _MOST_TERMS)
     term_keys = scratch(np.int32, _MOST_TERMS)
     series = scratch_integer()  # a hash of the row's; -1 while asleep
     logarithms = scratch(np.float32, 1, "lanes")
@@ -60,20 +67,21 @@ _open = opener(Levels)
 
 
 @kernel
-def _list_term(s: Levels, kind: int, code: float, value: float) -> None:
+def _list_term(s: Levels, kind: int, owner: int, code: float, value: float) -> None:
     i = s.row.n
     if i < _MOST_TERMS:
-        key = s.term_keys[i] = buckets.term_key(0, scramble(kind, code))
-        s.row.places[i], s.row.values[i], s.row.n = buckets.find_bucket(s.hashed, key), value, i + 1
+        key = s.term_keys[i] = buckets.term_key(0, scramble(owner, code))
+        s.row.places[i], s.term_kinds[i] = buckets.find_bucket(s.hashed, key), kind
+        s.row.values[i], s.row.n = s.priors[kind] * value, i + 1
 
 
 @kernel
 def _list_curve(s: Levels, column: int, z: float, half_hour: float) -> None:
     """Add a piecewise linear effect, as of temperature on demand, and a slope by time of day."""
     knot = math.floor(z)
-    _list_term(s, column, knot - 10.0, _KNOT * (knot + 1.0 - z))
-    _list_term(s, column, knot - 9.0, _KNOT * (z - knot))
-    _list_term(s, column, half_hour + 0.5, _SLOPE_BY_TIME * z)
+    _list_term(s, _KNOT, column, knot - 10.0, knot + 1.0 - z)
+    _list_term(s, _KNOT, column, knot - 9.0, z - knot)
+    _list_term(s, _SLOPE_BY_TIME, column, half_hour + 0.5, z)
 
 
 @kernel
@@ -81,26 +89,28 @@ def _list_terms(s: Levels) -> None:
     inputs, s.row.n = s.inputs, 0
     first, second = min(s.keys[0], inputs.n_columns - 1), min(s.keys[1], inputs.n_columns - 1)
     series = s.series = scramble(first, inputs.raw[first])
-    _list_term(s, series, 0.0, _LEVEL)
+    _list_term(s, _LEVEL, series, 0.0, 1.0)
     if first:
-        _list_term(s, 0, -1.0, _COMMON)
+        _list_term(s, _COMMON, 0, -1.0, 1.0)
     if second:
-        _list_term(s, second, inputs.raw[second], _PAIR)
-        _list_term(s, series + second, inputs.raw[second], _PAIR)
+        _list_term(s, _PAIR, second, inputs.raw[second], 1.0)
+        _list_term(s, _PAIR, series + second, inputs.raw[second], 1.0)
     n_keyed, half_hour = s.row.n, -1.0
     for i in range(inputs.n_values):
         slot, value = int(inputs.row_slots[i]), inputs.row_values[i]
-        if HALF_HOUR <= inputs.role[slot] < DAY_SINE:
-            _list_term(s, -slot, value, _DAY if inputs.role[slot] == DAY_OF_YEAR else _SEASON)
-            half_hour = value if inputs.role[slot] == HALF_HOUR else half_hour
-            if first and inputs.role[slot] != DAY_OF_YEAR:
-                _list_term(s, series - slot, value, _SEASON)
+        role = int(inputs.role[slot])
+        if HALF_HOUR <= role < DAY_SINE:
+            _list_term(s, _CALENDAR + role - HALF_HOUR, -slot, value, 1.0)
+            half_hour = value if role == HALF_HOUR else half_hour
+        # A series seldom has rows enough for each day of the year, but does for each weekday.
+        if first and (HALF_HOUR <= role < DAY_OF_YEAR or role == WEEKDAY):
+            _list_term(s, _BY_SERIES + min(role, DAY_OF_YEAR) - HALF_HOUR, series - slot, value, 1.0)
     if s.row.n == n_keyed and not first:
         s.series = -1
     for column in range(1, inputs.n_columns if s.series >= 0 else 0):
         if inputs.role[inputs.slot_of[column]] == PLAIN and not holds_categories(inputs, column):
             z = clamp(float(inputs.z[column >> 3, column & 7]), 4.0)
-            _list_term(s, column, -1.0, _SLOPE * z)
+            _list_term(s, _SLOPE, column, -1.0, z)
             if half_hour >= 0.0:
                 _list_curve(s, column, z, half_hour)
 
@@ -138,14 +148,20 @@ def _learn(s: Levels) -> None:
     target = clamp(math.log(y + (_shift(s) if y else s.least_positive)) - s.origin, _LARGEST_FACTOR)
     is_known = row.places[0] > 0
     for i in range(row.n):
+        row.pulls[i] = 0.0
         if row.places[i] == 0:
             row.places[i] = buckets.claim_bucket(s.hashed, s.term_keys[i])
     said, place = four(s.logarithms, (0, 0)), s.series % _NOISE_PLACES
     error, noise = target - said, row.noise[0] * (1.0 + s.series_noises[place])
     pace = _HISTORY_PACE if board.is_history else 1.0
-    kept = 1.0 - minimum(row.drift[0] * noise * (pace / _LEVEL**2), 0.5)
+    kept = 1.0 - minimum(row.drift[0] * noise * (pace / s.first_priors[_LEVEL] ** 2), 0.5)
     terms.step_terms(row, s.hashed.weights, 0, error / noise, 1.0 / noise, board.w, kept)
     if is_known:
+        for i in range(row.n):
+            kind = s.term_kinds[i]
+            if kind >= _SLOPE:
+                pull = row.pulls[i] * row.values[i] * _PRIOR_RATE
+                s.priors[kind] = terms.nudged(s.priors[kind], pull, s.age)
         excess = min(error[0] * error[0] / row.noise[0, 0], 30.0) - 0.98
         s.series_noises[place] += (excess - s.series_noises[place]) * 0.05
         row.noise[0] = followed_noise(row.noise[0], error + 1e-3, board.w, float(s.age))
@@ -181,6 +197,8 @@ def run_levels(address: int, step: int, unused: int) -> None:
         buckets.clear_buckets(s.hashed)
         s.least_positive, s.row.noise[0] = 0.0, 0.05
         s.totals[0] = s.totals[1] = 1.0
+        for kind in range(_N_KINDS):
+            s.priors[kind] = s.first_priors[kind]
         for place in range(_NOISE_PLACES):
             s.series_noises[place] = 0.0
 
@@ -211,5 +229,5 @@ class Series(Member):
 
     def new_state(self, task: Task) -> Levels:
         s = Levels(buckets=FIRST_BUCKETS, n_buckets=FIRST_BUCKETS, terms=_MOST_TERMS, lanes=4)
-        s.row.drift[0] = np.resize(self.drifts, 4)
+        s.row.drift[0], s.first_priors[:] = np.resize(self.drifts, 4), _PRIORS
         return s
