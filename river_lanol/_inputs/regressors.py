@@ -65,9 +65,18 @@ def _hold_to_prior(
 
 @kernel
 def follow_changes(
-    s: Regressors, inputs: Inputs, fits: Any, covariance: Any, model: int, prior: float
+    s: Regressors,
+    inputs: Inputs,
+    fits: Any,
+    covariance: Any,
+    model: int,
+    prior: float,
+    noise: float,
 ) -> None:
-    """Keep a model's fit as it was, after the changes that the inputs have listed."""
+    """Keep a model's fit as it was, after the changes that the inputs have listed.
+
+    A slope that starts anew has no more to explain than `noise` and what it explained before.
+    """
     for i in range(inputs.n_changes):
         column, ratio, shift = inputs.changed[i], inputs.change_ratio[i], inputs.change_shift[i]
         four, lane = column >> 2, column & 3
@@ -78,6 +87,7 @@ def follow_changes(
         elif four < s.linear_fours:
             # A slope that was fitted over a far other range is not worth keeping.
             stretch = 1.0 / ratio if 0.25 < ratio < 16.0 else 0.0
+            unexplained = noise + fits[model, 0, four, lane] * fits[model, 0, four, lane]
             for output in range(inputs.n_outputs):
                 fits[model, output, four, lane] *= stretch
                 fits[model, output, 0, 0] -= fits[model, output, four, lane] * shift
@@ -88,5 +98,5 @@ def follow_changes(
                 covariance[model, column, other] *= stretch
                 covariance[model, 0, other] -= covariance[model, column, other] * shift
             if stretch == 0.0:
-                covariance[model, column, four, lane] = prior
+                covariance[model, column, four, lane] = min(prior, 4.0 * unexplained)
             _hold_to_prior(s, fits, covariance, model, inputs.n_outputs, column, prior)

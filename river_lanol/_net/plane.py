@@ -129,6 +129,8 @@ def step_plane(
 
 @kernel
 def reframe_plane(s: Plane, inputs: Inputs) -> None:
-    regressors.follow_changes(s, inputs, s.coefficients, s.coefficient_covariance, 0, _PRIOR)
+    regressors.follow_changes(
+        s, inputs, s.coefficients, s.coefficient_covariance, 0, _PRIOR, _PRIOR
+    )
     for cell in range(s.effect_cells if inputs.changed[0] == 0 else 0):
         s.effects[cell, _WEIGHT] *= inputs.change_ratio[0]

@@ -12,6 +12,7 @@ is 0, so its row needs no visit.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -133,13 +134,18 @@ def blend(s: Mixer, n: int) -> float:
 
 
 @kernel
+def shrink_regrets(s: Mixer, ledger: Any, n: int, ratio: float) -> None:
+    for i in range(n):
+        ledger[i, STANDING] *= ratio
+        ledger[i, SPREAD] *= ratio if s.mix_rule == ADA_NORMAL else ratio * ratio
+
+
+@kernel
 def _follow_scale(s: Mixer, n: int) -> None:
     """When the scale sets a record, shrink the regrets that were counted in smaller ones."""
     if s.mix_scale > s.mix_record:
         ratio, s.mix_record = s.mix_record / s.mix_scale, s.mix_scale
-        for i in range(n):
-            s.hand[i, STANDING] *= ratio
-            s.hand[i, SPREAD] *= ratio if s.mix_rule == ADA_NORMAL else ratio * ratio
+        shrink_regrets(s, s.hand, n, ratio)
 
 
 @kernel

@@ -170,7 +170,10 @@ def _round(s: MixerPanel, n: int, y: float, w: float) -> float:
     if w > 0.0:
         if awake:
             if y == y:
+                record = s.mix_record
                 _mixer.update(s, awake, y, w)
+                if s.mix_record > record and awake < s.n_experts:  # the sleepers' too
+                    _mixer.shrink_regrets(s, s.ledger, s.n_experts, record / s.mix_record)
             else:
                 for i in range(awake):
                     s.mix_losses[i] = s.loss_rate * s.forecasts[i]

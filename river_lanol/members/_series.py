@@ -11,7 +11,14 @@ import numpy as np
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble.board import ASLEEP, MemberState
 from river_lanol._ensemble.member import Member, Task
-from river_lanol._inputs.calendar import DAY_OF_YEAR, DAY_SINE, HALF_HOUR, PLAIN, SLOTS_OF_TIME, WEEKDAY
+from river_lanol._inputs.calendar import (
+    DAY_OF_YEAR,
+    DAY_SINE,
+    HALF_HOUR,
+    PLAIN,
+    SLOTS_OF_TIME,
+    WEEKDAY,
+)
 from river_lanol._inputs.columns import holds_categories
 from river_lanol._inputs.relevance import relevance
 from river_lanol._inputs.scales import TARGET
@@ -33,7 +40,7 @@ _BY_SERIES = _CALENDAR + len(SLOTS_OF_TIME)
 # How far each is expected to move the logarithm. From `_SLOPE` on, this is then learned.
 _PRIORS = (2.0, 0.1, 0.5, 0.06, 0.3, 0.04, *(0.04, 0.04, 0.04, 0.02), *(0.04, 0.04, 0.04, 0.04))
 _N_KINDS = len(_PRIORS)
-_PRIOR_RATE = 0.01
+_PRIOR_RATE = 0.05
 _MOST_TERMS = 48
 _NOISE_PLACES = 128
 _HISTORY_PACE = 0.01
@@ -104,7 +111,9 @@ def _list_terms(s: Levels) -> None:
             half_hour = value if role == HALF_HOUR else half_hour
         # A series seldom has rows enough for each day of the year, but does for each weekday.
         if first and (HALF_HOUR <= role < DAY_OF_YEAR or role == WEEKDAY):
-            _list_term(s, _BY_SERIES + min(role, DAY_OF_YEAR) - HALF_HOUR, series - slot, value, 1.0)
+            _list_term(
+                s, _BY_SERIES + min(role, DAY_OF_YEAR) - HALF_HOUR, series - slot, value, 1.0
+            )
     if s.row.n == n_keyed and not first:
         s.series = -1
     for column in range(1, inputs.n_columns if s.series >= 0 else 0):
