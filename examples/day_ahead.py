@@ -36,16 +36,15 @@ def simulate(days):
 def report(table):
     table = table.assign(
         error=(table.prediction - table.sold).abs(),
-        unlogged=(table.unlogged - table.sold).abs(),
         naive=table.groupby("shop").sold.diff(7 * 24).abs(),
         covered=100 * table.sold.between(table.lower, table.upper),
     )
     scored = table[table.when >= table.when.min() + UNSCORED_DAYS * DAY]
-    print("| shop | MAE | without the logarithm | last week's sales | 90% interval covers |")
-    print("|---|--:|--:|--:|--:|")
+    print("| shop | MAE | last week's sales | 90% interval covers |")
+    print("|---|--:|--:|--:|")
     for shop, rows in scored.groupby("shop", sort=False):
-        means = rows[["error", "unlogged", "naive", "covered"]].mean()
-        print("| {} | {:.2f} | {:.2f} | {:.2f} | {:.1f}% |".format(shop, *means))
+        means = rows[["error", "naive", "covered"]].mean()
+        print("| {} | {:.2f} | {:.2f} | {:.1f}% |".format(shop, *means))
 
 
 def draw(table, path):
@@ -81,16 +80,14 @@ def main():
     is_past = X.when <= X.when.max() - DAY
     past, tomorrow = X[is_past], X[~is_past]
 
-    # On a log scale, the small shop's errors count as much as the large one's.
     model = lanol.NetForestRegressor(seed=1, confidence_level=0.9)
     forecasts = model.predict_learn_many(
-        past, np.log1p(sold[is_past]), moment="when", delay=DAY, with_interval=True
+        past, sold[is_past], moment="when", delay=DAY, with_interval=True
     )
-    unlogged = model.clone().predict_learn_many(past, sold[is_past], moment="when", delay=DAY)
-    table = past.join(np.expm1(forecasts)).assign(sold=sold, unlogged=unlogged)
+    table = past.join(forecasts).assign(sold=sold)
     report(table)
 
-    quantiles = np.expm1(model.predict_quantiles_many(tomorrow, [0.1, 0.5, 0.9]))
+    quantiles = model.predict_quantiles_many(tomorrow, [0.1, 0.5, 0.9])
     plan = tomorrow[["when", "shop"]].join(quantiles.round(1))
     print("\nQuantiles for tomorrow at noon")
     print(plan[plan.when.dt.hour == 12].to_string(index=False))

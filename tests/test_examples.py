@@ -42,7 +42,7 @@ def numbers(output, start):
 def test_the_day_ahead_forecast_beats_last_week_and_holds_its_coverage(tmp_path):
     output = run("day_ahead.py", "--days", 60, "--picture", tmp_path / "days.png").stdout
     for shop in ("station", "harbour", "village"):
-        error, _, naive, coverage = numbers(output, f"| {shop}")
+        error, naive, coverage = numbers(output, f"| {shop}")
         assert error < naive
         assert 85 < coverage < 98  # the village often sells 0, which is on an interval's end
     low, middle, high = numbers(output, "2024-03-01 12:00:00 station")

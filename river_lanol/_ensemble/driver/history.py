@@ -13,6 +13,7 @@ from river_lanol._runtime.compiling import kernel
 _TEST_EVERY = 3
 _TEST_DRAWS = 100
 _REHEARSALS = 2
+_EARLY_REHEARSALS, _EARLY_ROWS = 8.0, 200.0  # more, since a short table ends before fits settle
 _RETESTS_PER_HELD, _MOST_RETESTS = 0.25, 100.0
 
 
@@ -27,7 +28,8 @@ def revisit(d: Driver, holds_out: bool) -> None:
     """Rehearse some sampled rows if the last ones are no fair sample, and test one held out."""
     board, inputs, rows = d.board, d.inputs, d.sample
     first = sample.first_since(rows, inputs.now - board.regime_rows)
-    n_rehearsals = _REHEARSALS if is_shuffling(board) else 0
+    n_early = int(_EARLY_REHEARSALS / (1.0 + board.regime_rows / _EARLY_ROWS))
+    n_rehearsals = _REHEARSALS + n_early if is_shuffling(board) else 0
     # Where room allows few held rows, each is tested seldom, lest it be learned by heart.
     retests = min(max(count_held(d) * _RETESTS_PER_HELD, 1.0), _MOST_RETESTS)
     n_tests = 1 if holds_out and inputs.now % _TEST_EVERY == 0 else 0
