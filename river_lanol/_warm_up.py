@@ -7,6 +7,7 @@ import numpy as np
 
 from river_lanol import combiners, presets
 from river_lanol._ensemble.engine import Engine
+from river_lanol._ensemble.estimators import Compiled
 from river_lanol._learners.forest import NetForestRegressor
 from river_lanol._learners.single import LocallyAdaptiveRegressor
 from river_lanol._transformer import HierarchicalNet
@@ -19,6 +20,8 @@ def _compiled_parts(value: Any, seen: set[int]) -> Iterator[Engine | Roster]:
         return
     seen.add(id(value))
     inner: Any = ()
+    if isinstance(value, Compiled) and value._built is None:
+        yield value.clone()._engine  # an untrained model builds its own on first use
     if isinstance(value, Engine | Roster):
         yield value
     if isinstance(value, Mapping | list | tuple):

@@ -131,12 +131,10 @@ def replay(s: Replay) -> None:
     kept = 1.0 - rate * (_HISTORY_DECAY if board.is_history else _WEIGHT_DECAY)
     pace = 1.0 if board.is_history else max(forgetfulness(board), _LEAST_FOLLOW)
     follow = max(pace / _AVERAGED_ROWS, 4.0 / (age + 4.0))
-    # The hidden layers' rows take turns.
-    kept_in_turn, follow_in_turn = 4.0 * kept - 3.0, min(4.0 * follow, 1.0)
-    for column in range(inputs.now & 3, inputs.n_columns, 4):
-        _average(s.first_layer, s.input_rows[column], kept_in_turn, follow_in_turn)
-    for unit in range(inputs.now & 3, FIRST + 1, 4):
-        _average(s.second_layer, unit, kept_in_turn, follow_in_turn)
+    for column in range(inputs.n_columns):
+        _average(s.first_layer, s.input_rows[column], kept, follow)
+    for unit in range(inputs.now & 3, FIRST + 1, 4):  # the largest layer takes turns
+        _average(s.second_layer, unit, 4.0 * kept - 3.0, min(4.0 * follow, 1.0))
     for output in range(inputs.n_outputs):
         _average(s.last_layer, output, kept, follow)
         _average(s.last_bias, output, 1.0, follow)
