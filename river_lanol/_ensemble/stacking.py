@@ -129,11 +129,9 @@ def _judge(s: Stacking, stack: Stack) -> None:
         return
     _stacking.learn(stack, board.n_issued, target, w, board.error_peak)
     if stack.n_rounds % 4 == 1:
-        boldness = _stacking.boldness(stack)
         for piece in range(4 * stack.chunks):
             at, chunk, lane = FIRST_ADVICE + piece, piece >> 2, piece & 3
-            departure = stack.departures[0, 0, chunk, lane]
-            board.trust[0, at] = stack.shares[chunk, lane] + departure * boldness
+            board.trust[0, at] = stack.shares[chunk, lane] + stack.departures[0, 0, chunk, lane]
             if board.owners[at] and not stack.is_sound[chunk, lane]:
                 member = open_member(board.owners[at])
                 member.age = 0 if member.age > _LEAST_AGE else member.age

@@ -22,7 +22,7 @@ from river_lanol._runtime.saving import public
 from river_lanol.members._river import RiverMember
 from river_lanol.radii import Adaptive
 
-N_NETS = 4
+N_NETS = 2
 SMALLEST_SIZE = 0.25  # MiB
 _MOST_MEMBERS = 64
 
@@ -145,7 +145,7 @@ class NetForestRegressor(_NetForest, Regressor):
     >>> import river_lanol as lanol
     >>> model = lanol.NetForestRegressor(seed=1)
     >>> evaluate.progressive_val_score(datasets.TrumpApproval(), model, metrics.MAE())
-    MAE: 0.1...
+    MAE: 0.2...
     """
 
     def __init__(

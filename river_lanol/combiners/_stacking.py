@@ -90,7 +90,7 @@ class Stack(Tables):
         if not self.is_classifier:
             departure -= shares * departure.sum()
         weights = shares * trust[:FIRST_SOLOIST].sum()
-        weights += departure * boldness(self)
+        weights += departure * (trust[BOLD] + trust[CAUTIOUS] * _CAUTION)
         for piece, share in zip(self.soloists, trust[FIRST_SOLOIST:]):
             weights += share * (np.arange(self.pieces) == piece if awake[piece] else shares)
         return np.asarray(weights)
@@ -130,12 +130,6 @@ def settings(is_classifier: bool) -> dict[str, float]:
     """Return the scalars of a new `Stack`."""
     variance, drift = (0.03, 5e-6) if is_classifier else (0.045, 1e-5)
     return {"is_classifier": is_classifier, "prior_variance": variance, "drift": drift}
-
-
-@kernel
-def boldness(s: Stack) -> float:
-    """Return how much of the departure from the prior mix reaches the answer."""
-    return s.finalist_trust[0, BOLD] + s.finalist_trust[0, CAUTIOUS] * _CAUTION  # type: ignore[no-any-return]
 
 
 @kernel

@@ -24,6 +24,6 @@ __all__ = [
 ]
 
 
-def default(n_nets: int = 4) -> list[Member]:
+def default(n_nets: int = 2) -> list[Member]:
     """Return the default forest's members. Later ones build on the advice of earlier ones."""
     return [Linear(), MLP(), NaiveBayes(), Additive(), Nets(n_nets), KNN(), Series(), Recent()]

@@ -54,7 +54,7 @@ class Nets(Member):
 
     def __init__(
         self,
-        n_nets: int = 4,
+        n_nets: int = 2,
         net: HierarchicalNet | None = None,
         expert: Any = None,
         combiner: Combiner | None = None,
