@@ -263,6 +263,7 @@ def test_other_benchmarks_run_on_a_folder_of_jobs(sales, arguments, needs, expec
         ("benchmarks/accuracy.py --only Phishing --single-net", "| Phishing |"),
         ("benchmarks/combiner_speed.py", "Stacker"),
         ("benchmarks/soak.py saving --max-size 1", "save"),
+        ("benchmarks/segments.py --rows 40000 --longest 500", "forest_regressor"),
         ("corrupted_experts.py --runs 2", "FTRL"),
     ],
 )

@@ -50,7 +50,7 @@ def leaned(s: SmallSeries, values: Any, answer: float) -> float:
     if octave < 0 or not s.sums[octave, _SQUARE] > 0.0:
         return answer
     share = s.sums[octave, _PRODUCT] / s.sums[octave, _SQUARE]
-    return answer + (advice - answer) * min(max(share, 0.0), 1.0)  # type: ignore[no-any-return]
+    return answer + (advice - answer) * min(max(share, 0.0), 1.0)
 
 
 @kernel
