@@ -8,7 +8,7 @@ import numpy as np
 from river_lanol import combiners, presets
 from river_lanol._ensemble.engine import Engine
 from river_lanol._ensemble.estimators import Compiled
-from river_lanol._learners.forest import NetForestRegressor
+from river_lanol._learners.forest import NetForestClassifier, NetForestRegressor
 from river_lanol._learners.single import LocallyAdaptiveRegressor
 from river_lanol._transformer import HierarchicalNet
 from river_lanol.combiners._roster import Allowed, Roster
@@ -43,9 +43,10 @@ def warm_up(*models: Any) -> None:
         Compile only what these models or pipelines need. They learn nothing. By default, compile
         what every learner, preset and combiner needs.
     """
-    # Regressors and classifiers share their code, as do all combiners but these two.
+    # The single nets share their code, as do all combiners but the last two.
     models = models or (
         NetForestRegressor(),
+        NetForestClassifier(),
         LocallyAdaptiveRegressor(),
         presets.local_lipschitz([1.0], dim=1),
         presets.local_loss([0.5], lipschitz=1.0, dim=1),

@@ -34,7 +34,7 @@ def test_a_cold_model_has_no_balls(kind):
 
 @pytest.mark.parametrize("max_size", [0.25, 32])
 def test_a_forest_lists_only_the_balls_that_a_row_can_reach(max_size):
-    rng, model = random.Random(0), lanol.NetForestRegressor(seed=1, max_size=max_size)
+    rng, model = random.Random(0), lanol.NetForestRegressor(n_nets=4, seed=1, max_size=max_size)
     for t in range(2000):
         # The useful feature comes late, so nets are regrown.
         x = {"noise": rng.random()} | ({"signal": rng.random(), "city": "Oslo"} if t > 200 else {})

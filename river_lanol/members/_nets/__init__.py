@@ -16,7 +16,7 @@ from river_lanol.members._additive import DRIFTS, LANES
 from river_lanol.members._nets.kernels import Grove, run_grove
 from river_lanol.radii import Adaptive
 
-_WIDTHS = (3, 2, 1, 2, 4, 1)  # how many features each net draws, in turn
+_WIDTHS = (2, 1, 3, 2, 4, 1)  # how many features each net draws, in turn
 _NETS_PER_MIXED = 4  # the first quarter have experts and a combiner
 _CENTRE_MEMORY = 3000  # rows, so that the cells settle and their weights can be precise
 _TARGET_PRIOR, _LOGIT_PRIOR = 0.1, 0.4  # of a root's weight
