@@ -193,6 +193,8 @@ def test_the_report_leads_with_the_features(name):
 @pytest.mark.parametrize("counts", [(1,), (1, 1, 2, 5)])
 def test_an_absent_word_is_shown_as_absent(name, counts):
     rng, model = random.Random(0), ALL[name]()
+    if name == "forest":  # so that some net has drawn the word
+        model = model.clone({"n_nets": 4})
     xs = [{w: rng.choice(counts) for w in rng.sample("abcdefgh", 2)} for _ in range(600)]
     for x in xs:
         model.learn_one(x, ("a" in x) + 2 * ("b" in x))
