@@ -44,7 +44,10 @@ def test_the_day_ahead_forecast_beats_last_week_and_holds_its_coverage(tmp_path)
     for shop in ("station", "harbour", "village"):
         error, naive, coverage = numbers(output, f"| {shop}")
         assert error < naive
-        assert 85 < coverage < 98  # the village often sells 0, which is on an interval's end
+        # The village's small counts often lie on an end, so even the true interval covers 97%.
+        assert coverage == (
+            pytest.approx(97, abs=2) if shop == "village" else pytest.approx(90, abs=4)
+        )
     low, middle, high = numbers(output, "2024-03-01 12:00:00 station")
     assert low < middle < high < 2 * low
     assert (tmp_path / "days.png").stat().st_size > 10_000
