@@ -39,7 +39,7 @@ _HUSH = 0.125  # for each rating slept through
 _MERIT_POWER = 2.5
 _NEGLIGIBLE = 1e-3  # a probability
 _LARGEST_LOSS = 400.0
-_FAILURE = 6.0  # times the loss of a constant and of the best advice together
+_FAILURE = 6.0  # times an allowance and the best advice's loss together
 
 
 class Stack(Tables):
@@ -231,10 +231,13 @@ def _rate_pieces(s: Stack, n_outputs: int, target: float) -> None:
     for chunk in range(s.chunks):
         behind = log(maximum(s.losses[_LONG_RUN, chunk] / least_loss, 1.0))
         s.merits[chunk] = s.priors[chunk] * exp(maximum(behind * -_MERIT_POWER, -20.0))
-    constant = 0.1 * math.log(n_outputs) + 0.4 if s.is_classifier else 1.0
+    # Advice that is far off would serve as an offset, and mislead as soon as it mends.
+    allowance = 0.1 * math.log(n_outputs) + 0.4
     for chunk in range(0 if s.is_screened else s.chunks):
         is_used = above(s.priors[chunk], 0.0)
-        s.is_sound[chunk] = is_used * above(_FAILURE * (constant + best), s.losses[_OF_LATE, chunk])
+        s.is_sound[chunk] = is_used * above(
+            _FAILURE * (allowance + best), s.losses[_OF_LATE, chunk]
+        )
 
 
 @kernel

@@ -150,15 +150,18 @@ def test_a_storm_after_a_dead_calm_does_not_leave_the_intervals_wide(make):
 
 
 def test_rare_categories_do_not_learn_the_few_held_rows_by_heart():
-    rng, model = np.random.default_rng(0), lanol.NetForestRegressor(seed=1)
+    rng, coverages = np.random.default_rng(0), []
     X = pd.DataFrame(
         {"a": rng.random(42_000), "id": [f"id {k}" for k in rng.integers(900, size=42_000)]}
     )
     y = rng.normal(size=42_000)
     order = np.argsort(X["a"][:40_000].to_numpy())
-    model.learn_many(X.iloc[order], y[order])
-    given = model.predict_many(X[40_000:], with_interval=True)
-    assert hits(given["lower"], y[40_000:], given["upper"]).mean() > 0.92
+    for seed in (1, 2, 3):  # a seed moves the coverage by a point or two
+        model = lanol.NetForestRegressor(seed=seed)
+        model.learn_many(X.iloc[order], y[order])
+        given = model.predict_many(X[40_000:], with_interval=True)
+        coverages.append(hits(given["lower"], y[40_000:], given["upper"]).mean())
+    assert np.mean(coverages) > 0.93
 
 
 def test_one_run_of_errors_skews_the_intervals_less_when_labels_are_far_behind():
