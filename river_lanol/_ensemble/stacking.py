@@ -132,7 +132,7 @@ def _judge(s: Stacking, stack: Stack) -> None:
         for piece in range(4 * stack.chunks):
             at, chunk, lane = FIRST_ADVICE + piece, piece >> 2, piece & 3
             board.trust[0, at] = stack.shares[chunk, lane] + stack.departures[0, 0, chunk, lane]
-            if board.owners[at] and not stack.is_sound[chunk, lane]:
+            if board.owners[at] and _stacking.has_failed(stack, chunk, lane):
                 member = open_member(board.owners[at])
                 member.age = 0 if member.age > _LEAST_AGE else member.age
 

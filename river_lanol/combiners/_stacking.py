@@ -241,6 +241,13 @@ def _rate_pieces(s: Stack, n_outputs: int, target: float) -> None:
 
 
 @kernel
+def has_failed(s: Stack, chunk: int, lane: int) -> bool:
+    """Say whether a piece is not just left out, but far worse than a constant."""
+    is_far = s.is_classifier == 1 or s.losses[_OF_LATE, chunk, lane] > _FAILURE
+    return is_far and not s.is_sound[chunk, lane]  # type: ignore[no-any-return]
+
+
+@kernel
 def learn(s: Stack, n_outputs: int, target: float, w: float, peak: float) -> None:
     """Take a Kalman step on the advice that `mix` last had."""
     end, noise, error = 4 * s.chunks, 1.0, 0.0
