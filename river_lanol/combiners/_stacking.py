@@ -244,7 +244,7 @@ def _rate_pieces(s: Stack, n_outputs: int, target: float) -> None:
 def has_failed(s: Stack, chunk: int, lane: int) -> bool:
     """Say whether a piece is not just left out, but far worse than a constant."""
     is_far = s.is_classifier == 1 or s.losses[_OF_LATE, chunk, lane] > _FAILURE
-    return is_far and not s.is_sound[chunk, lane]  # type: ignore[no-any-return]
+    return is_far and not s.is_sound[chunk, lane]
 
 
 @kernel
