@@ -8,6 +8,7 @@ from river_lanol._ensemble.member import Member, Task
 from river_lanol._ensemble.small_series import SmallSeries, begin_lean, leaned, learn_lean
 from river_lanol._inputs.copies import restore_copies
 from river_lanol._inputs.scales import TARGET, standardised
+from river_lanol._math.outliers import FENCE
 from river_lanol._math.scalars import clamp, is_skipped
 from river_lanol._runtime.access import four, opener, set_four
 from river_lanol._runtime.compiling import kernel, stage
@@ -108,7 +109,7 @@ def _judge(s: Stacking, stack: Stack) -> None:
         _follow_totals(s)
     if not inputs.is_classifier:
         answer = standardised(inputs, TARGET, board.doubt[0, steps.PREDICTION])
-        target = answer + clamp(target - answer, 1.7 * board.error_peak + 1e-5)
+        target = answer + clamp(target - answer, FENCE * board.error_peak + 1e-5)
     if board.purpose == steps.TEST:
         w *= _TEST_WEIGHT
     elif board.is_late:

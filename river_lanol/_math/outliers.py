@@ -6,7 +6,8 @@ claims. Here an error counts in full unless it is far beyond the largest of late
 
 from river_lanol._runtime.compiling import kernel
 
-_FENCE = 1.7  # in multiples of that peak
+FENCE = 1.7  # in multiples of that peak
+LULL = 16.0  # rows with one target, after which another is a rare event
 _PEAK_MEMORY = 2000.0  # rows
 _LEAST_NOISE = 0.012  # as a share of its square
 
@@ -17,7 +18,7 @@ def tamed(error: float, peak: float, age: float) -> tuple[float, float]:
 
     Early peaks fade fast, since they come from a model that knew nothing.
     """
-    error = min(max(error, -_FENCE * peak), _FENCE * peak)
+    error = min(max(error, -FENCE * peak), FENCE * peak)
     return error, max(peak * (1.0 - 1.0 / min(age / 4.0 + 8.0, _PEAK_MEMORY)), abs(error))
 
 

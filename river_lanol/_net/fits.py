@@ -11,11 +11,10 @@ from river_lanol._ensemble.board import REHEARSAL, WILD, is_shuffling
 from river_lanol._inputs.columns import Inputs
 from river_lanol._inputs.regressors import read_regressors
 from river_lanol._inputs.scales import TARGET
-from river_lanol._math.outliers import least_noise, tamed
+from river_lanol._math.outliers import LULL, least_noise, tamed
 from river_lanol._math.scalars import followed_noise, softmax
 from river_lanol._net import corrections, means, plane
 from river_lanol._net.corrections import HIGH, LOW, Corrections
-from river_lanol._net.growth import LULL
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import part, real, scratch
 

@@ -2,13 +2,13 @@
 
 import math
 
+from river_lanol._math.outliers import LULL
 from river_lanol._net.balls import MASS, SCATTER, SOLE_TARGET, VISITED, Balls, fours_in_use
 from river_lanol._net.rules import opens_child
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.lanes import above, maximum, minimum
 
 _CANDIDATES = 8  # leaves compared for each one recycled
-LULL = 16.0  # rows with one target, after which another is a rare event
 
 
 @kernel
