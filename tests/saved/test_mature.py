@@ -1,4 +1,4 @@
-"""Mature models of format 1 must open whole, and go on learning at least as well."""
+"""Mature models of every format must open whole, and go on learning at least as well."""
 
 import lzma
 import math

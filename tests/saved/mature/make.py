@@ -1,9 +1,9 @@
-"""Save mature models in format 1: rings wrapped, balls recycled, and a drift behind them.
+"""Save mature models in today's format: rings wrapped, balls recycled, and a drift behind them.
 
-This runs at commit b8d0e36, and its files are never made again. To add one, copy this folder
-into a checkout of that commit, and run `python -m tests.saved.mature.make` there.
+Run `python -m tests.saved.mature.make` once for each format version, and keep the older files.
 """
 
+import collections
 import datetime as dt
 import itertools
 import lzma
@@ -14,10 +14,19 @@ from pathlib import Path
 from statistics import fmean
 
 import river_lanol as lanol
+from river_lanol._runtime.saving import FORMAT
 from tests.saved.mature.observe import answer, losses
 
 N_LEARNED, N_PROBES, N_LATER = 30_000, 40, 3000
 DRIFT_AT = 20_000
+# The rows that a label waits. The other models are never asked, so they take their rows as history.
+DELAYS = {
+    "forest_table": 50,
+    "forest_shops": 0,
+    "forest_words": 0,
+    "forest_binary": 200,
+    "net_classes": 0,
+}
 CITIES = {"Oslo": -0.5, "Lima": 0.2, "Pune": 0.6, "Graz": 0.0}
 START = dt.datetime(2024, 1, 1, tzinfo=dt.UTC)
 
@@ -51,10 +60,11 @@ def unit_range(rng, t):
     return {name: value / 2 for name, value in x.items()}, round(0.5 + math.tanh(y) / 2, 2)
 
 
-def sentinels(rng, t):
-    """An irrelevant feature holds a sentinel for 200 rows, which ruins a forest for good."""
-    x = {"a": round(rng.random(), 3), "junk": 2.0**63 if 5000 <= t < 5200 else rng.random()}
-    return x, round(math.sin(6 * x["a"]) + rng.gauss(0, 0.1), 2)
+def shops(rng, t):
+    """Positive series of very different sizes, with a daily season."""
+    shop, when = t % 4, START + dt.timedelta(hours=t // 4)
+    level = 10**shop * (2 + math.sin(when.hour / 4)) * (1 if t < DRIFT_AT else 2)
+    return {"shop": f"shop{shop}", "when": when}, round(level * rng.lognormvariate(0, 0.1), 2)
 
 
 def relabelled(stream, label):
@@ -89,7 +99,7 @@ def cases():
         "forest_binary": (voter(max_size=0.25, seed=4, **zips), relabelled(table, sign)),
         "forest_many_classes": (voter(max_size=1, seed=5), relabelled(numbers, one_of_24)),
         "forest_word_classes": (voter(max_size=0.25, seed=6), relabelled(words, band)),
-        "forest_diverged": (forest(max_size=0.25, seed=7), sentinels),
+        "forest_shops": (forest(max_size=0.5, seed=7), shops),
         "net_table": (net(max_size=0.15, confidence_level=0.9, **zips), table),
         "net_classes": (net_voter(max_size=0.15, **zips), relabelled(table, band)),
         "net_linear_experts": (net(max_size=0.25, **linear), numbers),
@@ -98,39 +108,38 @@ def cases():
     }
 
 
-def record(model, stream):
+def record(model, stream, delay):
     rng = random.Random(0)
     rows = (stream(rng, t) for t in itertools.count())
-    fresh = model.clone()
+    waiting = collections.deque()
     for x, y in itertools.islice(rows, N_LEARNED):
-        model.learn_one(x, y)
+        waiting.append((x, y))
+        if delay is not None:
+            model.predict_one(x)
+        if len(waiting) > (delay or 0):
+            model.learn_one(*waiting.popleft())
     saved, learned = pickle.dumps(model), model.__getstate__()["learned"]
     probes = [x for x, _ in itertools.islice(rows, N_PROBES)] + [{}, {"unknown": 1.0}]
     later = list(itertools.islice(rows, N_LATER))
-    tables = model._engine.tables
     return {
         "pickle": saved,
         "features": learned["features"],
         "classes": learned["classes"],
         "summary": model.summary,
-        "has_recycled": tables.balls_opened > tables.balls,
-        "has_wrapped": hasattr(tables, "ring") and tables.n_remembered == tables.ring,
         "probes": probes,
         "answers": [answer(model, x) for x in probes],
         "later": later,
-        "error": fmean(losses(model, later)),
-        "fresh_error": fmean(losses(fresh, later)[N_LATER // 2 :]),  # over the second half
+        "error": fmean(losses(pickle.loads(saved), later)),
     }
 
 
 def main():
     for name, (model, stream) in cases().items():
-        path = Path(__file__).with_name(f"{name}.1.xz")
+        path = Path(__file__).with_name(f"{name}.{FORMAT}.xz")
         if not path.exists():
-            recorded = record(model, stream)
+            recorded = record(model, stream, DELAYS.get(name))
             path.write_bytes(lzma.compress(pickle.dumps(recorded)))
-            shown = ("has_recycled", "has_wrapped", "error", "fresh_error", "summary")
-            print(path.name, path.stat().st_size, *(recorded[key] for key in shown))
+            print(path.name, path.stat().st_size, recorded["error"], recorded["summary"])
 
 
 if __name__ == "__main__":
