@@ -34,7 +34,7 @@ def _close_turn(s: Inputs) -> None:
             slot = s.row_slots[i]
             if slot != anchor and abs(s.pair_sums[slot, lane]) > best:
                 best, partner = abs(s.pair_sums[slot, lane]), slot
-        explained = MEMORY * (best / s.turn_rows) ** 2
+        explained = MEMORY * (best / s.turn_rows) ** 2.0
         if best > _STANDS_OUT * math.sqrt(squares) and explained > 2.0 * max(
             s.explained[anchor], s.explained[partner]
         ):

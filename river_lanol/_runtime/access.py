@@ -22,7 +22,8 @@ from numba.extending import (
     register_model,
 )
 
-from river_lanol._runtime.lanes import Lanes, native, spread, teach
+from river_lanol._runtime.calls import native, teach
+from river_lanol._runtime.lanes import Lanes, spread
 from river_lanol._runtime.tables import Tables
 
 SomeTables = TypeVar("SomeTables", bound=Tables)
@@ -169,8 +170,8 @@ def _set_four(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     return context.get_dummy_value()
 
 
-four = native("four", __name__)  # (table, indices): that item and the next three, as a vector
-set_four = native("set_four", __name__)  # (table, indices, value)
+four = native("four")  # (table, indices): that item and the next three, as a vector
+set_four = native("set_four")  # (table, indices, value)
 teach(
     four,
     [(_TableType, types.BaseTuple)],

@@ -1,61 +1,69 @@
 """How a function is handed to Numba. Nothing compiles at import."""
 
+import functools
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
+from numba import types
 from numba.core.ccallback import CFunc
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import intrinsic, register_jitable
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin
 
 from river_lanol._runtime.caching import Cache, watch
+from river_lanol._runtime.pipeline import EntryCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so reference counting would only cost time.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
 _STAGE_ARGUMENTS = (numba.int64,) * 3
 _kept_alive: list[Any] = []  # a table of addresses may outlive the stage that gave one
 
 
-class _LinkedOnly(JITCodeLibrary):  # type: ignore[misc]
-    """A kernel's code, which runs only as part of an entry.
-
-    Numba would also optimise each kernel and make machine code of it alone, which is a quarter of
-    a cold start. Should Numba rename these steps, it will merely take them again.
-    """
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-    @property
-    def codegen(self) -> Any:
-        # Without machine code there is nowhere to put an environment, and no kernel needs one.
-        return SimpleNamespace(set_env=lambda *args: None) if self._finalized else self._codegen
-
-
-class _KernelCompiler(Compiler):  # type: ignore[misc]
-    def compile_extra(self, function: Any) -> Any:
-        self.state.library = _LinkedOnly(self.state.targetctx.codegen(), function.__qualname__)
-        return super().compile_extra(function)
+def _widened(given: Any, annotation: Any) -> Any:
+    """Return the type at which a kernel takes an argument."""
+    given = types.unliteral(given)
+    if annotation is float and isinstance(given, types.Number):
+        return types.float64
+    return types.int64 if annotation is int and isinstance(given, types.Integer) else given
 
 
 def kernel(function: Function) -> Function:
-    """Let compiled code call `function`. It is compiled once for each set of argument types."""
+    """Let compiled code call `function`, with positional arguments.
+
+    It is compiled once for each set of their types. An `int` or a `float` always has 64 bits.
+    """
     watch(function)
-    register = register_jitable(pipeline_class=_KernelCompiler, no_rewrites=True, **_OPTIONS)
-    return cast(Function, register(function))
+
+    @functools.cache
+    def compiled(kinds: tuple[Any, ...]) -> Any:
+        options = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": KernelCompiler}
+        return numba.njit([kinds], **options)(function).overloads[kinds]
+
+    class Typing(AbstractTemplate):  # type: ignore[misc]
+        key = function
+
+        def generic(self, args: tuple[Any, ...], kwargs: Any) -> Any:
+            names = function.__code__.co_varnames
+            return compiled(
+                tuple(map(_widened, args, map(function.__annotations__.get, names)))
+            ).signature
+
+    def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = compiled(signature.args)
+        context.add_linking_libs([result.library])
+        return context.call_internal(builder, result.fndesc, signature, args)
+
+    infer_global(function, types.Function(Typing))
+    lower_builtin(function, types.VarArg(types.Any))(call)
+    return function
 
 
 def _entry(function: Function, releases_gil: bool) -> Function:
-    dispatcher = numba.njit(nogil=releases_gil, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=releases_gil, pipeline_class=EntryCompiler, **_OPTIONS)(function)
     dispatcher._cache = Cache(function)
     return cast(Function, dispatcher)
 
@@ -77,7 +85,9 @@ def stage(function: Callable[[int, int, int], None]) -> Callable[[], int]:
     exception cannot leave a stage: it ends the stage and goes to `sys.unraisablehook`.
     """
     # What `numba.cfunc` builds, but that would compile at once and with Numba's own cache.
-    callback = cast(Any, CFunc(function, (_STAGE_ARGUMENTS, numba.void), {}, _OPTIONS))
+    callback = cast(
+        Any, CFunc(function, (_STAGE_ARGUMENTS, numba.void), {}, _OPTIONS, EntryCompiler)
+    )
     callback._cache = Cache(function)
 
     def address() -> int:

@@ -13,9 +13,9 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import models, register_model
 
+from river_lanol._runtime.calls import native, teach
 from river_lanol._runtime.compiling import kernel
 
 Vector = Any
@@ -33,23 +33,6 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
-
-
-def teach(
-    function: Any, patterns: list[tuple[Any, ...]], result: Callable[..., Any], emit: Any
-) -> None:
-    """Teach Numba `function` on arguments that match a pattern of type classes."""
-
-    class Typing(AbstractTemplate):  # type: ignore[misc]
-        def generic(self, args: tuple[Any, ...], kwargs: Any) -> Any:
-            if any(len(p) == len(args) and all(map(isinstance, args, p)) for p in patterns):
-                returned = result(*args)
-                return None if returned is None else signature(returned, *args)
-            return None
-
-    infer_global(function)(Typing)
-    for pattern in patterns:
-        lower_builtin(function, *pattern)(emit)
 
 
 def spread(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
@@ -123,15 +106,6 @@ def _fold(function: Any, emit: Callable[..., Any]) -> None:
 
     teach(function, [(Lanes,)], lambda lanes: lanes.dtype, lower)
     teach(function, [(types.Float,)], lambda scalar: scalar, lambda c, b, sig, args: args[0])
-
-
-def native(name: str, module: str = __name__) -> Callable[..., Any]:
-    def function(*args: Any) -> Any:
-        raise TypeError(f"{name} runs only inside a kernel.")
-
-    function.__name__ = function.__qualname__ = name
-    function.__module__ = module  # where Numba looks for it
-    return function
 
 
 total = native("total")  # the sum of the lanes, whose count is a power of two; a float's own value

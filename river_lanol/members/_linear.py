@@ -105,7 +105,7 @@ def run_lines(address: int, step: int, unused: int) -> None:
             _learn(s, model)
     elif step == steps.REFRAME:
         for model in range(s.models):
-            noise = 1.0 if s.inputs.is_classifier else min(s.noises[model], s.board.error_peak**2)
+            noise = 1.0 if s.inputs.is_classifier else min(s.noises[model], s.board.error_peak**2.0)
             regressors.follow_changes(s.row, s.inputs, s.fits, s.covariance, model, s.prior, noise)
     elif step == steps.RESET or (step == steps.REVIEW and s.board.shock and s.board.is_history):
         _begin(s, step == steps.REVIEW)

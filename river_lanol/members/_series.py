@@ -163,7 +163,7 @@ def _learn(s: Levels) -> None:
     said, place = four(s.logarithms, (0, 0)), s.series % _NOISE_PLACES
     error, noise = target - said, row.noise[0] * (1.0 + s.series_noises[place])
     pace = _HISTORY_PACE if board.is_history else 1.0
-    kept = 1.0 - minimum(row.drift[0] * noise * (pace / s.first_priors[_LEVEL] ** 2), 0.5)
+    kept = 1.0 - minimum(row.drift[0] * noise * (pace / s.first_priors[_LEVEL] ** 2.0), 0.5)
     terms.step_terms(row, s.hashed.weights, 0, error / noise, 1.0 / noise, board.w, kept)
     if is_known:
         for i in range(row.n):

@@ -61,7 +61,7 @@ class Project:
         self.folder, self.cache = folder, folder / "cache"
         runtime = folder / "package" / "river_lanol" / "_runtime"
         runtime.mkdir(parents=True)
-        for name in ("__init__.py", "caching.py", "compiling.py"):
+        for name in ("__init__.py", "caching.py", "calls.py", "compiling.py", "pipeline.py"):
             shutil.copy(ROOT / "river_lanol" / "_runtime" / name, runtime)
         (runtime.parent / "__init__.py").touch()
         self.factor, self.helper = runtime / "factor.py", folder / "helper.py"

@@ -102,7 +102,7 @@ def forward(s: Network, at: int, copy: int) -> None:
     inputs, past = s.inputs, s.memory.past_rows
     for eight in range(len(inputs.z)):
         z = inputs.z[eight] if at < 0 else past[at, eight]
-        s.squashed[eight] = z / sqrt(1.0 + z * z * (1.0 / _SQUASH**2))
+        s.squashed[eight] = z / sqrt(1.0 + z * z * (1.0 / _SQUASH**2.0))
     first = s.first_layer[0, copy]
     s.input_rows[0], s.squashed[0, 0] = 0, 1.0
     for column in range(1, inputs.n_columns):
