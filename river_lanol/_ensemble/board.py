@@ -54,6 +54,7 @@ class Board(Tables):
     order = link(Order)
     holdout = link(Holdout)
     copies = link(Copies)
+    K = scratch(np.float64, 48)
     outputs = size()
     width = size()  # of `advice`, a multiple of 4
     random_state = integer(at_most=RANDOM_MODULUS - 1)

@@ -7,6 +7,7 @@ holds one column.
 import numpy as np
 
 from river_lanol._inputs.columns import CATEGORY_STEP, Inputs, holds_categories
+from river_lanol._inputs.scales import COLLAPSED_RATIO
 from river_lanol._math.scalars import clamp
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import integer, link, size, table
@@ -14,6 +15,7 @@ from river_lanol._runtime.tables import Elastic, Tables
 
 BLOCK = 128
 STEPS = 512  # of a rounded value, in one standard deviation
+_WILD_Z = 5.0
 
 
 class Memory(Tables):
@@ -98,5 +100,7 @@ def reframe_memory(s: Memory) -> None:
                 s.past_targets[at] = clamp(s.past_targets[at] * ratio + shift, 1e4)
             else:
                 z = clamp(s.past_rows[at, column >> 3, column & 7] * ratio + shift, 1e4)
+                # Values from before a collapse say nothing beside today's, so they count as gaps.
+                z = 0.0 if ratio > COLLAPSED_RATIO and abs(z) > _WILD_Z else z
                 s.past_rows[at, column >> 3, column & 7] = z
                 s.past_blocks[at >> 7, column, at & 127] = rounded(inputs, column, z)

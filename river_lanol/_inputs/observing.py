@@ -78,6 +78,8 @@ def _swap_column(s: Inputs) -> None:
 @kernel
 def _observe_scale(s: Inputs, slot: int, value: float, w: float) -> int:
     status = scales.observe_value(s, slot, value, w)
+    if status == COLLAPSED:  # the bins will hold other rows
+        s.bin_masses[slot], s.explained[slot] = 0.0, max(s.explained[slot], 0.0)
     if status != UNCHANGED:
         ratio, shift = scales.renew_frame(s, slot)
         if slot == TARGET or s.column_of[slot]:

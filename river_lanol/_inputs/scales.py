@@ -18,6 +18,7 @@ from river_lanol._runtime.tables import Tables
 TARGET = 0
 UNCHANGED, REFRAMED, COLLAPSED = range(3)
 WINDOW = 4096.0  # rows
+COLLAPSED_RATIO = 2.0  # only a collapse renews a frame by a greater ratio
 
 _LARGEST = 1e150  # its square is finite
 _FENCE = 3.0  # how far a value is believed, in multiples of the largest deviation so far
@@ -26,7 +27,10 @@ _UNFENCED_ROWS = 16
 _BLOCK = 128  # values between two checks of the spread
 _COLLAPSE = 20.0  # the spread over the range of a block
 _NOISY_COLLAPSE = 1.0  # the same, for a feature whose values leap about in that range
-_WARINESS = 2.5  # each collapse multiplies the evidence that the next one needs by this
+_ABRUPT_COLLAPSE = 2.0  # the same, for such a target, if its range has just fallen
+_ABRUPT = 4.0  # times
+_WARINESS = 2.5  # each collapse multiplies the evidence that the next one like it needs by this
+_ALIKE = 3.0  # the most that the spreads before two such collapses differ by, as a factor
 _MOST_COLLAPSES = 8
 _PARDON = 64.0  # calm blocks in a row, after which one collapse is forgotten
 
@@ -59,6 +63,8 @@ class Scales(Tables):
     high = per_slot()
     collapse_evidence = per_slot(np.float32)  # below 0, it counts calm blocks
     n_collapses = per_slot(np.uint8)
+    lost_spread = per_slot()  # before the last of them
+    target_range = real()  # in the last block
     centre = per_slot()  # the frame
     spread = per_slot()
     inverse = per_slot()  # 1 / spread, or 0 for a constant
@@ -87,16 +93,24 @@ def standardised(s: Scales, slot: int, value: float) -> float:
 
 
 @kernel
+def widest_error(s: Scales) -> float:
+    """Return the largest standardised error that the target can cause. More is the model's own."""
+    return max(2.0 * s.peak[TARGET] * s.inverse[TARGET], 2.0)  # type: ignore[no-any-return]
+
+
+@kernel
 def _has_collapsed(s: Scales, slot: int, width: float, n_values: int) -> bool:
     """Say whether the spread is far wider than the recent values, and will stay so.
 
     That comes of wild values, a jump in level or a change of unit. A machine that stands by at
-    night looks the same, so each collapse makes the next one harder to believe, for a while.
+    night looks the same, but it comes back to the same spread, which is then harder to give up.
     """
-    # A slow drift is narrow in each block too, and a new start for the target costs more.
-    is_noisy = slot != TARGET and s.age[slot] > _BLOCK and 5 * s.n_leaps[slot] > n_values
-    width *= _NOISY_COLLAPSE if is_noisy else _COLLAPSE
-    ratio = math.sqrt(s.variance[slot]) / width if width > 1e-150 else 0.0
+    is_noisy = s.age[slot] > _BLOCK and 5 * s.n_leaps[slot] > n_values
+    spread, margin = math.sqrt(s.variance[slot]), _NOISY_COLLAPSE
+    if slot == TARGET:  # a slow drift is narrow in each block too, and a new start costs more
+        is_noisy &= s.collapse_evidence[slot] > 0.0 or s.target_range > _ABRUPT * width
+        margin, s.target_range = _ABRUPT_COLLAPSE, width
+    ratio = spread / (width * (margin if is_noisy else _COLLAPSE)) if width > 1e-150 else 0.0
     if ratio <= 1.0 or 4 * s.n_moves[slot] < n_values or s.is_sorted:
         s.collapse_evidence[slot] = min(s.collapse_evidence[slot], 0.0) - 1.0
         if s.collapse_evidence[slot] <= -_PARDON:
@@ -104,7 +118,11 @@ def _has_collapsed(s: Scales, slot: int, width: float, n_values: int) -> bool:
         return False
     if s.age[slot] <= _BLOCK:  # a wild value came before there was a fence
         return True
-    s.collapse_evidence[slot] = max(s.collapse_evidence[slot], 0.0) + math.log(ratio) + is_noisy
+    if s.collapse_evidence[slot] <= 0.0:
+        is_alike = spread / _ALIKE < s.lost_spread[slot] < spread * _ALIKE
+        s.collapse_evidence[slot], s.lost_spread[slot] = 0.0, spread
+        s.n_collapses[slot] *= is_alike
+    s.collapse_evidence[slot] += math.log(ratio) + is_noisy
     if s.collapse_evidence[slot] < _WARINESS ** (s.n_collapses[slot] + 1.0):
         return False
     s.collapse_evidence[slot] = 0.0

@@ -9,20 +9,23 @@ import numpy as np
 
 from river_lanol._ensemble.board import is_shuffling
 from river_lanol._inputs.columns import holds_categories
+from river_lanol._inputs.scales import COLLAPSED_RATIO
 from river_lanol._net.balls import MASS, per_ball
 from river_lanol._net.means import Means
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import scratch, scratch_real, size, table
-from river_lanol._runtime.lanes import maximum, minimum, total
+from river_lanol._runtime.lanes import greatest, least, maximum, minimum, total
 
 ANCHOR, LOW, HIGH, EVIDENCE = range(4)  # the rows of `boxes`
 _STIFFNESS = 1.5  # rows' worth of evidence that the correction is 0
 _LEAST_SCATTER = 0.03  # or a tiny ball would take noise for a steep slope
+_REACH = 2.0  # of a slope, in widths of the box that it was fitted over
 _ANCHOR_MEMORY = 50.0  # rows
 _SHORT_MEMORY, _LONG_MEMORY = 200.0, 2000.0  # rows, with prompt labels and at most
 _GAIN_MEMORY = 700.0  # rows
 _LARGEST_GAIN = 0.05  # in one row, so that the metric follows what holds often
 _GAINS_SHARE = 0.9  # of a column's importance; the rest is its relevance
+_HOPE = 0.5  # of the best column's gain
 _GAINS_LEAN = 300.0  # rows, before they have half of that share
 
 
@@ -78,9 +81,14 @@ def clear_correction(s: Corrections, ball: int) -> None:
 
 @kernel
 def widen_box(s: Corrections, ball: int) -> None:
+    """Take `point` into the box. A slope that was fitted over a far narrower one is shrunk."""
     for eight in range(_eights_in_use(s)):
-        s.boxes[ball, LOW, eight] = minimum(s.point[eight], s.boxes[ball, LOW, eight])
-        s.boxes[ball, HIGH, eight] = maximum(s.point[eight], s.boxes[ball, HIGH, eight])
+        low, high = s.boxes[ball, LOW, eight], s.boxes[ball, HIGH, eight]
+        new_low = s.boxes[ball, LOW, eight] = minimum(s.point[eight], low)
+        new_high = s.boxes[ball, HIGH, eight] = maximum(s.point[eight], high)
+        kept = minimum(((high - low) * _REACH + 1e-20) / (new_high - new_low + 1e-20), 1.0)
+        for output in range(s.inputs.n_outputs if least(kept) < 1.0 else 0):
+            s.slopes[ball, output, eight] *= kept
 
 
 @kernel
@@ -153,6 +161,11 @@ def reframe_corrections(s: Corrections, column: int, ratio: float, shift: float)
     """Follow a change of scale. A slope that was fitted over a far other range is dropped."""
     eight, lane = column >> 3, column & 7
     stretch = 1.0 / ratio if 0.25 < ratio < 16.0 else 0.0
+    # A column of no importance gets no slopes, so one that is sound again must be given a try.
+    for each in range(len(s.point) if column and ratio > COLLAPSED_RATIO else 0):
+        if eight < len(s.point):
+            hope = _HOPE * greatest(s.slope_gains[each])
+            s.slope_gains[eight, lane] = max(s.slope_gains[eight, lane], hope)
     for ball in range(s.n_balls if eight < len(s.point) else 0):
         if column == 0:
             for each in range(len(s.point)):

@@ -10,7 +10,7 @@ import numpy as np
 from river_lanol._ensemble.board import REHEARSAL, WILD, is_shuffling
 from river_lanol._inputs.columns import Inputs
 from river_lanol._inputs.regressors import read_regressors
-from river_lanol._inputs.scales import TARGET
+from river_lanol._inputs.scales import TARGET, believed, widest_error
 from river_lanol._math.outliers import LULL, least_noise, tamed
 from river_lanol._math.scalars import followed_noise, softmax
 from river_lanol._net import corrections, means, plane
@@ -38,9 +38,10 @@ class LocalFits(Corrections):
 
 @kernel
 def is_credible(inputs: Inputs, forecast: float) -> bool:
-    """Say whether a forecast lies outside the range of all targets by no more than its width."""
+    """Say whether a forecast is near the range of all targets, and not wild beside those of late."""
     width = inputs.highest - inputs.lowest
-    return inputs.lowest - width <= forecast <= inputs.highest + width  # type: ignore[no-any-return]
+    is_near = inputs.lowest - width <= forecast <= inputs.highest + width
+    return is_near and believed(inputs, TARGET, forecast) == forecast
 
 
 @kernel
@@ -115,7 +116,7 @@ def _measure(s: LocalFits, net: int, place: int) -> float:
             peak = max(peak, abs(error))
         s.errors[0], peak = tamed(error, peak, float(s.age))
         if place == 0:
-            s.fit_peak = peak
+            s.fit_peak = min(peak, widest_error(s.inputs))
             s.fit_noise = followed_noise(s.fit_noise, s.errors[0], board.w, float(s.age))
         return 1.0
     for output in range(s.inputs.n_outputs):

@@ -3,7 +3,7 @@
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble.board import ASLEEP, FIRST_ADVICE, WILD, open_member
 from river_lanol._ensemble.driver.state import Driver
-from river_lanol._inputs.scales import TARGET, believed, standardised
+from river_lanol._inputs.scales import TARGET, believed, standardised, widest_error
 from river_lanol._math.errors import measure_errors
 from river_lanol._math.outliers import LULL, tamed
 from river_lanol._runtime.compiling import call_stage, kernel
@@ -89,5 +89,7 @@ def credible_target(d: Driver, prediction: float) -> float:
     error, peak = tamed(board.target - answer, board.error_peak + 1e-5, age)
     # Between rare events the target stands still, and that is no sign that they have shrunk.
     is_idle = board.y == inputs.previous[TARGET] and inputs.idle[TARGET] > LULL
-    board.error_peak = max(board.error_peak, abs(error)) if is_idle else peak
+    board.error_peak = (
+        max(board.error_peak, abs(error)) if is_idle else min(peak, widest_error(inputs))
+    )
     return answer + error

@@ -2,6 +2,7 @@
 
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble.member import Member, Task
+from river_lanol._inputs.scales import COLLAPSED_RATIO
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.checks import check_integer, check_number
 from river_lanol._runtime.compiling import stage
@@ -30,6 +31,8 @@ def run_network(address: int, step: int, unused: int) -> None:
         replay(s)
     elif step == steps.REFRAME:
         for i in range(inputs.n_changes):
+            if inputs.change_ratio[i] > COLLAPSED_RATIO:
+                drift.rejuvenate(s)
             network.reframe_network(
                 s, inputs.changed[i], inputs.change_ratio[i], inputs.change_shift[i]
             )

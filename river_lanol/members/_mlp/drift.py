@@ -27,7 +27,7 @@ CURRENT, FORMER = range(2)  # the rows of `regimes`
 AGE, USUAL_MISS, MISS_VARIANCE, N_ROWS = range(4)  # and its lanes
 _LARGEST_MISS = 2.0
 _MISS_MEMORY = 500.0  # rows
-_OLDEST = 8192.0  # rows; a regime's age sets the learning rate
+_YOUNG, _OLDEST = 300.0, 8192.0  # rows; a regime's age sets the learning rate
 # The tests count in standard deviations of the miss.
 _MOST_EVIDENCE = 3.0  # from one row
 _CHANGE_SLACK, _RETURN_SLACK = 0.4, 0.2
@@ -56,6 +56,12 @@ def begin_drift(s: Drift) -> None:
     s.change_evidence = s.suspect_rows = s.return_evidence = s.error_echo = s.error_power = 0.0
     for output in range(s.outputs):
         s.last_errors[output] = 0.0
+
+
+@kernel
+def rejuvenate(s: Drift) -> None:
+    """Learn as fast as a young network, since a feature that was spoiled is sound again."""
+    s.regimes[CURRENT, AGE] = min(s.regimes[CURRENT, AGE], _YOUNG)
 
 
 @kernel
