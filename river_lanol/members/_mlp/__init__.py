@@ -10,8 +10,8 @@ from river_lanol._runtime.saving import public
 from river_lanol.members._mlp import drift, network
 from river_lanol.members._mlp.replay import Replay, replay
 
-_TARGET_RATE, _LOGIT_RATE = 0.01, 0.02
-_MOST_EMBEDDINGS = 256
+_TARGET_RATE, _LOGIT_RATE = 0.008, 0.016
+_MOST_EMBEDDINGS, _MOST_BENT = 256, 32
 _open = opener(Replay)
 
 
@@ -74,9 +74,11 @@ class MLP(Member):
     def new_state(self, task: Task) -> Replay:
         rate = (_LOGIT_RATE if task.is_classifier else _TARGET_RATE) * self.learning_rate
         embeddings = min(task.budget >> 13, _MOST_EMBEDDINGS) if task.budget >> 20 else 8
+        bent = min(task.budget >> 17, _MOST_BENT) if task.budget >> 20 else 0
         return Replay(
+            bent_columns=bent,
             most_columns=task.most_columns,
-            n_first_rows=task.most_columns,
+            n_first_rows=task.most_columns + network.KNOTS * bent,
             embeddings=embeddings,
             replays=self.replays,
             learning_rate=rate,

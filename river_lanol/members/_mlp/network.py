@@ -1,7 +1,8 @@
 """A small network with two hidden layers, for smooth structure and interactions.
 
 It answers with a running average of the weights that `replay` trains. A category has a hashed row
-of the first layer.
+of the first layer. A number has a row for its slope, and some for the *knots* of a piecewise linear
+curve, which learn thresholds sooner than the units would.
 """
 
 import math
@@ -11,7 +12,7 @@ import numpy as np
 from river_lanol._ensemble.board import MemberState
 from river_lanol._inputs.columns import CATEGORY_STEP, holds_categories
 from river_lanol._inputs.memory import Memory
-from river_lanol._math.scalars import softmax, uniform
+from river_lanol._math.scalars import clamp, softmax, uniform
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import integer, link, scratch, scratch_integer, size, table
 from river_lanol._runtime.lanes import maximum, minimum, sqrt, total
@@ -21,6 +22,8 @@ BIAS = FIRST  # the last row of the second layer
 TRAINED, AVERAGED, SPARE = range(3)  # the copies of each weight
 CURRENT_ROW = -1  # in place of a remembered row's place
 _SQUASH = 8.0  # inputs level off here, in standard deviations
+KNOTS = 8
+_KNOTS_PER_SPREAD = 1.5
 LEAK = 0.05  # the second layer's slope below 0
 
 
@@ -29,6 +32,7 @@ class Network(MemberState):
     columns = size()
     outputs = size()
     most_columns = size()  # the first layer has a row for each, the bias first,
+    bent_columns = size()  # then rows for the knots of this many,
     embeddings = size()  # and then these for categories
     n_first_rows = integer(at_most="first_rows")
     first_layer = table(np.float32, "first_rows", 3, FIRST, used="n_first_rows")
@@ -36,7 +40,9 @@ class Network(MemberState):
     last_layer = table(np.float32, "outputs", 3, SECOND)
     last_bias = table(np.float32, "outputs", 3)
     squashed = scratch(np.float32, "eights", 8)
-    input_rows = scratch(np.int64, "columns")
+    n_inputs = scratch_integer()
+    input_rows = scratch(np.int64, "most_inputs")
+    input_values = scratch(np.float32, "most_inputs")
     first_units = scratch(np.float32, 1, FIRST)
     second_units = scratch(np.float32, 1, SECOND)
     n_firing = scratch_integer()
@@ -49,11 +55,29 @@ class Network(MemberState):
 
     @property
     def first_rows(self) -> int:
-        return int(self.embeddings + self.most_columns)
+        return int(self.embeddings + self.most_columns + KNOTS * self.bent_columns)
+
+    @property
+    def most_inputs(self) -> int:
+        return int(self.columns + 2 * self.bent_columns)
 
     def verify(self) -> None:
-        if self.embeddings < 1 or not self.columns <= self.most_columns <= self.n_first_rows:
+        n_fixed = self.first_rows - self.embeddings
+        if self.embeddings < 1 or self.columns > self.most_columns or n_fixed > self.n_first_rows:
             raise ValueError("the first layer does not fit the columns")
+
+
+@kernel
+def first_embedding(s: Network) -> int:
+    return s.most_columns + KNOTS * s.bent_columns  # type: ignore[no-any-return]
+
+
+@kernel
+def _straighten(s: Network, column: int) -> None:
+    first = s.most_columns + KNOTS * (column - 1)
+    for row in range(first, first + KNOTS if 0 < column <= s.bent_columns else 0):
+        for copy in range(3):
+            s.first_layer[row, copy] = 0.0
 
 
 @kernel
@@ -72,10 +96,10 @@ def _first_deviation(s: Network) -> float:
 @kernel
 def meet_categories(s: Network) -> None:
     """Draw the rows for categories once there are any. Most of a new model's size is theirs."""
-    for column in range(s.inputs.n_columns if s.n_first_rows == s.most_columns else 0):
+    for column in range(s.inputs.n_columns if s.n_first_rows == first_embedding(s) else 0):
         if holds_categories(s.inputs, column):
             s.n_first_rows = len(s.first_layer)
-            for row in range(s.most_columns, s.n_first_rows):
+            for row in range(first_embedding(s), s.n_first_rows):
                 _draw_input(s, row, 0.3 * _first_deviation(s))
             return
 
@@ -84,7 +108,9 @@ def meet_categories(s: Network) -> None:
 def begin_network(s: Network) -> None:
     for row in range(s.inputs.n_columns):
         _draw_input(s, row, _first_deviation(s) if row else 0.4)
-    for row in range(s.most_columns, s.n_first_rows):
+    for column in range(1, s.bent_columns + 1):
+        _straighten(s, column)
+    for row in range(first_embedding(s), s.n_first_rows):
         _draw_input(s, row, 0.3 * _first_deviation(s))
     for unit in range(FIRST):
         for other in range(SECOND):
@@ -97,22 +123,38 @@ def begin_network(s: Network) -> None:
 
 
 @kernel
-def forward(s: Network, at: int, copy: int) -> None:
-    """Fill `logits` for a remembered row, or for the current one."""
+def _list_inputs(s: Network, at: int) -> None:
+    """List the first layer's rows that a row uses, each with its value. The columns' come first."""
     inputs, past = s.inputs, s.memory.past_rows
     for eight in range(len(inputs.z)):
         z = inputs.z[eight] if at < 0 else past[at, eight]
         s.squashed[eight] = z / sqrt(1.0 + z * z * (1.0 / _SQUASH**2.0))
-    first = s.first_layer[0, copy]
-    s.input_rows[0], s.squashed[0, 0] = 0, 1.0
+    s.input_rows[0], s.input_values[0], n = 0, 1.0, inputs.n_columns
     for column in range(1, inputs.n_columns):
-        row, eight, lane = column, column >> 3, column & 7
+        eight, lane = column >> 3, column & 7
+        row, value = column, float(s.squashed[eight, lane])
         if holds_categories(inputs, column):
             code = inputs.z[eight, lane] if at < 0 else past[at, eight, lane]
             scattered = (int(code * (1.0 / CATEGORY_STEP)) + 7919 * column) * 40503 & 0xFFFF
-            row, s.squashed[eight, lane] = s.most_columns + (scattered * s.embeddings >> 16), 1.0
-        s.input_rows[column] = row
-        first += s.first_layer[row, copy] * s.squashed[eight, lane]
+            row, value = first_embedding(s) + (scattered * s.embeddings >> 16), 1.0
+        elif column <= s.bent_columns:
+            place = clamp(value * _KNOTS_PER_SPREAD, KNOTS / 2 - 0.501) + (KNOTS - 1) / 2
+            knot = s.most_columns + KNOTS * (column - 1) + int(place)
+            along = place - int(place)
+            s.input_rows[n], s.input_values[n] = knot, 1.0 - along
+            s.input_rows[n + 1], s.input_values[n + 1] = knot + 1, along
+            n += 2
+        s.input_rows[column], s.input_values[column] = row, value
+    s.n_inputs = n
+
+
+@kernel
+def forward(s: Network, at: int, copy: int) -> None:
+    """Fill `logits` for a remembered row, or for the current one."""
+    _list_inputs(s, at)
+    first = s.first_layer[0, copy]
+    for i in range(1, s.n_inputs):
+        first += s.first_layer[s.input_rows[i], copy] * s.input_values[i]
     s.first_units[0] = first
     n_firing = 0
     for unit in range(FIRST):
@@ -123,7 +165,7 @@ def forward(s: Network, at: int, copy: int) -> None:
     for i in range(n_firing):
         second += s.second_layer[s.firing[i], copy] * s.first_units[0, s.firing[i]]
     second = s.second_units[0] = minimum(maximum(second, second * LEAK), 100.0)
-    for output in range(inputs.n_outputs):
+    for output in range(s.inputs.n_outputs):
         s.logits[output] = total(s.last_layer[output, copy] * second) + s.last_bias[output, copy]
 
 
@@ -143,6 +185,7 @@ def output_errors(s: Network, target: float) -> float:
 def reframe_network(s: Network, column: int, ratio: float, shift: float) -> None:
     if column and ratio == 0.0:  # a new feature must not upset a network that already works
         _draw_input(s, column, 0.6 / math.sqrt(s.inputs.n_columns * (1.0 + s.age / 10.0)))
+        _straighten(s, column)
     for copy in range(3):
         if column == 0:
             s.last_layer[0, copy] *= min(ratio, 2.0)

@@ -15,6 +15,7 @@ from river_lanol.members._mlp.network import (
     AVERAGED,
     BIAS,
     FIRST,
+    KNOTS,
     LEAK,
     SECOND,
     TRAINED,
@@ -77,9 +78,8 @@ def _backward(s: Replay, rate: float) -> None:
     first_error = s.first_errors[0]
     s.first_steps[0] += (first_error * first_error + 1e-18 - s.first_steps[0]) * 0.005
     first_step = first_error * s.first_rates[0] * rate
-    for column in range(s.inputs.n_columns):
-        value = s.squashed[column >> 3, column & 7]
-        s.first_layer[s.input_rows[column], TRAINED] += first_step * value
+    for i in range(s.n_inputs):
+        s.first_layer[s.input_rows[i], TRAINED] += first_step * s.input_values[i]
 
 
 @kernel
@@ -133,7 +133,10 @@ def replay(s: Replay) -> None:
     follow = max(pace / _AVERAGED_ROWS, 4.0 / (age + 4.0))
     for column in range(inputs.n_columns):
         _average(s.first_layer, s.input_rows[column], kept, follow)
-    for unit in range(inputs.now & 3, FIRST + 1, 4):  # the largest layer takes turns
+    end = s.most_columns + KNOTS * min(inputs.n_columns - 1, s.bent_columns)
+    for row in range(s.most_columns + (inputs.now & 15), end, 16):  # the knots take turns
+        _average(s.first_layer, row, 16.0 * kept - 15.0, min(16.0 * follow, 1.0))
+    for unit in range(inputs.now & 3, FIRST + 1, 4):  # as does the largest layer
         _average(s.second_layer, unit, 4.0 * kept - 3.0, min(4.0 * follow, 1.0))
     for output in range(inputs.n_outputs):
         _average(s.last_layer, output, kept, follow)
