@@ -54,7 +54,6 @@ class Board(Tables):
     order = link(Order)
     holdout = link(Holdout)
     copies = link(Copies)
-    K = scratch(np.float64, 48)
     outputs = size()
     width = size()  # of `advice`, a multiple of 4
     random_state = integer(at_most=RANDOM_MODULUS - 1)

@@ -59,6 +59,8 @@ class Compiled(Mutable):
             return
         if "tables" in learned:
             learned = self._from_format_1(upgrade.checked(learned))
+        elif learned["parts"]["inputs"]["version"] == 1:
+            learned = upgrade.from_format_2(learned)
         self._built = records.load(self._recipe(learned["budget"], learned), self._nominal, learned)
 
     def _from_format_1(self, old: Mapping[str, Any]) -> dict[str, Any]:

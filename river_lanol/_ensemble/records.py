@@ -32,9 +32,15 @@ def kinds(seats: list[assembly.Seat]) -> dict[str, str]:
     return {f"member {seat.name}": seat.member.kind for seat in seats}
 
 
-def sealed(learned: dict[str, Any]) -> int:
+def sealed(learned: Mapping[str, Any]) -> int:
     fields = [part[half] for part in learned["parts"].values() for half in ("params", "arrays")]
     return checksum(*fields, {name: learned[name] for name in _SEALED})
+
+
+def checked(learned: Mapping[str, Any]) -> Mapping[str, Any]:
+    if sealed(learned) != learned["checksum"]:
+        raise ValueError("its tables do not match their checksum")
+    return learned
 
 
 def save(engine: Engine) -> dict[str, Any]:
@@ -90,8 +96,7 @@ def _check_sizes(engine: Engine) -> None:
 
 def load(recipe: Recipe, nominal: Iterable[Hashable], saved: dict[str, Any]) -> Engine:
     """Rebuild an engine. Raise ValueError if a kernel could not safely run on it."""
-    if sealed(saved) != saved["checksum"]:
-        raise ValueError("its tables do not match their checksum")
+    checked(saved)
     engine = engine_class(recipe)(recipe, nominal, _load_parts(recipe, saved))
     s, slots = engine.inputs, saved["slots"].tolist()
     free = set(range(1, s.n_slots)) - set(slots)

@@ -1,7 +1,8 @@
-"""From format 1, where all of a model's tables shared one namespace, to a record for each part.
+"""From older formats to today's records, as plain data.
 
-A record starts as that of an untrained part of the old sizes. It takes over each old field of the
-same name, and those that the learner maps to it.
+In format 1, all of a model's tables shared one namespace. Its record starts as that of an untrained
+part of the old sizes, and takes over each old field of the same name, and those that the learner
+maps to it. Format 2 lacks only a few fields.
 """
 
 import math
@@ -114,4 +115,21 @@ def from_format_1(
         "guests": {},
         "spellings": {},
     }
+    return learned | {"checksum": records.sealed(learned)}
+
+
+def from_format_2(old: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what `records.save` would give. An old MLP goes on without knots."""
+    parts = dict(records.checked(old)["parts"])
+    added: dict[str, Fields] = {
+        "inputs": {
+            "lost_spread": np.zeros_like(parts["inputs"]["arrays"]["spread"]),
+            "last_target_width": 0.0,
+        },
+        "MLP": {"bent_columns": 0},
+    }
+    for name, part in parts.items():
+        if (kind := part["kind"]) in added:
+            parts[name] = records.record(kind, 2, part["params"] | part["arrays"] | added[kind])
+    learned = {**old, "parts": parts, "is_fitted": False}
     return learned | {"checksum": records.sealed(learned)}

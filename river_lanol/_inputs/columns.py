@@ -32,6 +32,8 @@ CATEGORY_STEP = 4.0  # between standardised categories: past every limit on a di
 class Inputs(Relevance):
     """What a model knows of its features and its target, whichever members it has."""
 
+    version = 2
+
     columns = size()  # a multiple of 8
     n_columns = integer(at_most="columns")
     outputs = size()
@@ -49,8 +51,6 @@ class Inputs(Relevance):
     role = per_slot(np.uint8)  # in a date's calendar
     next_part = per_slot(np.int32, below="n_slots")
     column_of = per_slot(np.int32, below="n_columns")  # 0 for none
-    held_zero = per_slot(np.bool_)
-    was_absent = per_slot(np.bool_)
     slot_of = table(np.int32, "columns", below="n_slots")
     importance = table(np.float64, "columns")  # the nets' metric; 1 for the best column
     ranges = table(np.float64, "columns", 2)  # of the values learned

@@ -1,7 +1,7 @@
 """One dict into the kernels' buffer.
 
 Python's own loop over a dict would take a third of a row's time. So a kernel takes the entries
-that need no thought: a plain number or a recent category, under a known name. It lists the other
+that need no thought: a plain number or date or a recent category, under a known name. It lists the other
 names for `Vocabulary.encode`, which alone decides what is odd, new or refused.
 """
 
@@ -13,7 +13,14 @@ from typing import Any
 import numpy as np
 
 from river_lanol._inputs.rows import Rows
-from river_lanol._inputs.values import NOMINAL_CODES, WORD_CODES, Clock, instant_and_clock
+from river_lanol._inputs.values import (
+    EPOCH,
+    FIRST_DAY,
+    NOMINAL_CODES,
+    WORD_CODES,
+    Clock,
+    instant_and_clock,
+)
 from river_lanol._inputs.vocabulary import Unknown, Vocabulary
 from river_lanol._runtime import objects
 from river_lanol._runtime.access import opener
@@ -23,8 +30,10 @@ from river_lanol._runtime.fields import link, scratch, scratch_integer, size
 from river_lanol._runtime.tables import Tables
 
 _NUMBER, _SPARSE, _WORD, _NOMINAL = range(4)
-_DICT, _NONE, _TEXT, _WHOLE = range(4)  # places in `types`, where the numbers come last
-_TYPES = (dict, type(None), str, int, float, bool, np.float64, np.int64, np.float32, np.int32)
+_DICT, _NONE, _TEXT, _DATETIME, _DATE, _FLOAT, _WHOLE = range(7)  # places in `types`
+_NUMBERS = (float, int, bool, np.float64, np.int64, np.float32, np.int32)
+_TYPES = (dict, type(None), str, datetime.datetime, datetime.date, *_NUMBERS)
+_EXACT_DAYS = 100_000  # from 1970: a float holds each microsecond of these
 _N_TYPES = len(_TYPES)
 _DATES = frozenset({datetime.datetime, datetime.date})
 
@@ -44,7 +53,12 @@ class Reading(Tables):
     driver = scratch_integer()
     rows_address = scratch_integer()
     types = scratch(np.int64, _N_TYPES)
+    epochs = scratch(np.int64, 2)  # as a date and as a datetime
     kinds = scratch(np.uint8, "slots")
+    clock_slots = scratch(np.int32, "slots")  # 0 for a feature that is no date
+    # Most rows have the very names of the last, in the same order, and then need no lookup.
+    names = scratch(np.int64, "slots")  # the vocabulary keeps them alive
+    next_slots = scratch(np.int32, "slots")
 
 
 open_reading = opener(Reading)
@@ -60,17 +74,44 @@ def _plain_value(s: Reading, kind: int, value: int) -> float:
         codes = s.word_codes if its_type == s.types[_TEXT] else s.nominal_codes
         code = objects.dict_get(codes, value)
         return objects.as_float(code) if code else math.inf
-    for place in range(_WHOLE, _N_TYPES):
+    for place in range(_FLOAT, _N_TYPES):
         if its_type == s.types[place]:
-            number = objects.as_float(value)
+            number = objects.value_of_float(value) if place == _FLOAT else objects.as_float(value)
             return math.nan if kind == _SPARSE and number == 0.0 else number
     return math.inf
 
 
 @kernel
+def _plain_date(s: Reading, value: int) -> float:
+    """Return what `instant_and_clock` gives twice for a date without a zone, or else infinity."""
+    has_time = objects.type_of(value) == s.types[_DATETIME]
+    if objects.has_zone(value) if has_time else objects.type_of(value) != s.types[_DATE]:
+        return math.inf
+    days, seconds, micro = objects.time_between(value, s.epochs[int(has_time)])
+    return (
+        ((days * 86_400 + seconds) * 1_000_000 + micro) / 1e6
+        if abs(days) < _EXACT_DAYS
+        else math.inf
+    )
+
+
+@kernel
+def _slot_of(s: Reading, name: int, slot_before: int) -> int:
+    """Return a name's slot, or 0."""
+    slot = int(s.next_slots[slot_before])
+    if s.names[slot] == name:
+        return slot
+    # Comparing any other name could run a user's code.
+    is_plain = objects.type_of(name) == s.types[_TEXT] or objects.type_of(name) == s.types[_WHOLE]
+    found = objects.dict_get(s.slot_of, name) if is_plain else 0
+    s.next_slots[slot_before] = slot = objects.as_integer(found) if found else 0
+    return slot
+
+
+@kernel
 def read_dict(s: Reading, x: int) -> bool:
     """Take the plain entries of `x`, and say whether those are all."""
-    rows, position, n = s.rows, 0, 0
+    rows, position, n, slot = s.rows, 0, 0, 0
     rows.starts[1] = -1
     if s.has_left_over:
         objects.clear(s.left_over)
@@ -81,18 +122,17 @@ def read_dict(s: Reading, x: int) -> bool:
         position, name, value = objects.dict_next(x, position)
         if objects.type_of(value) == s.types[_NONE]:
             continue
-        # Comparing any other name could run a user's code.
-        is_plain = (
-            objects.type_of(name) == s.types[_TEXT] or objects.type_of(name) == s.types[_WHOLE]
-        )
-        found, number = objects.dict_get(s.slot_of, name) if is_plain else 0, math.inf
-        if found:
-            rows.slots[n] = slot = objects.as_integer(found)
-            rows.values[n] = number = _plain_value(s, s.kinds[slot], value)
+        slot = _slot_of(s, name, slot)
+        number = _plain_value(s, s.kinds[slot], value) if slot else math.inf
+        if abs(number) == math.inf and s.clock_slots[slot]:
+            number = _plain_date(s, value)
+            rows.slots[n], rows.values[n] = s.clock_slots[slot], number
+            n += number < math.inf
         if abs(number) == math.inf:
             objects.append(s.left_over, name)
             s.has_left_over = 1
         elif number == number:
+            rows.slots[n], rows.values[n] = slot, number
             n += 1
     rows.starts[1] = n
     return not s.has_left_over
@@ -115,7 +155,6 @@ class RowReader:
 
     def __init__(self, vocabulary: Vocabulary, n_slots: int, n_answers: int) -> None:
         self.vocabulary, self._left_over = vocabulary, list[Hashable]()
-        self._date_slots: dict[Hashable, tuple[int, int]] = {}
         self.reading = Reading(
             slots=n_slots,
             widest=vocabulary.widest,
@@ -125,11 +164,11 @@ class RowReader:
             left_over=id(self._left_over),
         )
         self.reading.types[:] = list(map(id, _TYPES))
-        self._kinds = self.reading.kinds.data
+        self.reading.epochs[:] = id(FIRST_DAY), id(EPOCH)
+        self._kinds, self._names = self.reading.kinds.data, self.reading.names.data
+        self._clock_slots = self.reading.clock_slots.data
         self._allocate(n_slots, n_answers)
-        clocks = (name for name in vocabulary.slots if type(name) is Clock)
-        sparse = vocabulary.sparse & vocabulary.slots.keys()  # the others are about to be admitted
-        self.meet([*vocabulary.categories, *sparse, *clocks])
+        self.meet(vocabulary.slots)
 
     def _allocate(self, n_entries: int, n_answers: int) -> None:
         rows = Rows(height=1, n_entries=n_entries, n_answers=n_answers)
@@ -141,23 +180,27 @@ class RowReader:
         self.answers, self.issued, self.levels = map(view, ("answers", "issued", "levels"))
 
     def meet(self, names: Iterable[Hashable]) -> None:
-        """Note how some features that have just got slots are to be read."""
+        """Note how some features that have just got slots are to be read, given their own keys."""
         vocabulary, slots = self.vocabulary, self.vocabulary.slots
         for name in names:
+            self._names[slots[name]] = id(name)
             if name in vocabulary.categories:
                 self._kinds[slots[name]] = _NOMINAL if vocabulary.is_nominal(name) else _WORD
             elif name in vocabulary.sparse:
                 self._kinds[slots[name]] = _SPARSE
             elif type(name) is Clock and not name.part and name.feature in slots:
-                self._date_slots[name.feature] = slots[name.feature], slots[name]
+                self._clock_slots[slots[name.feature]] = slots[name]
 
     def finish(self, x: Any) -> Unknown:
         """Read what `read_dict` has just left over. Return the features that have no slot."""
         n, rest = self.starts[1], {}
         for name in self._left_over:
             value = x[name]
-            if type(value) in _DATES and name in self._date_slots:
-                self.slots[n], self.slots[n + 1] = self._date_slots[name]
+            if (
+                type(value) in _DATES
+                and self._clock_slots[slot := self.vocabulary.slots.get(name, 0)]
+            ):
+                self.slots[n], self.slots[n + 1] = slot, self._clock_slots[slot]
                 self.values[n], self.values[n + 1] = instant_and_clock(value)
                 n += 2
             else:

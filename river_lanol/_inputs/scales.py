@@ -64,7 +64,7 @@ class Scales(Tables):
     collapse_evidence = per_slot(np.float32)  # below 0, it counts calm blocks
     n_collapses = per_slot(np.uint8)
     lost_spread = per_slot()  # before the last of them
-    target_range = real()  # in the last block
+    last_target_width = real()  # the range of the target in the last block
     centre = per_slot()  # the frame
     spread = per_slot()
     inverse = per_slot()  # 1 / spread, or 0 for a constant
@@ -108,8 +108,8 @@ def _has_collapsed(s: Scales, slot: int, width: float, n_values: int) -> bool:
     is_noisy = s.age[slot] > _BLOCK and 5 * s.n_leaps[slot] > n_values
     spread, margin = math.sqrt(s.variance[slot]), _NOISY_COLLAPSE
     if slot == TARGET:  # a slow drift is narrow in each block too, and a new start costs more
-        is_noisy &= s.collapse_evidence[slot] > 0.0 or s.target_range > _ABRUPT * width
-        margin, s.target_range = _ABRUPT_COLLAPSE, width
+        is_noisy &= s.collapse_evidence[slot] > 0.0 or s.last_target_width > _ABRUPT * width
+        margin, s.last_target_width = _ABRUPT_COLLAPSE, width
     ratio = spread / (width * (margin if is_noisy else _COLLAPSE)) if width > 1e-150 else 0.0
     if ratio <= 1.0 or 4 * s.n_moves[slot] < n_values or s.is_sorted:
         s.collapse_evidence[slot] = min(s.collapse_evidence[slot], 0.0) - 1.0

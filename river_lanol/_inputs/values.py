@@ -20,8 +20,8 @@ _NUMBER_TEXT = re.compile(
     re.IGNORECASE,
 )
 _PLACEHOLDERS = frozenset({"na", "n/a", "null", "none", "nan", "?", "-"})
-_EPOCH = datetime.datetime(1970, 1, 1)
-_UTC_EPOCH, _FIRST_DAY = _EPOCH.replace(tzinfo=datetime.UTC), _EPOCH.date()
+EPOCH = datetime.datetime(1970, 1, 1)
+_UTC_EPOCH, FIRST_DAY = EPOCH.replace(tzinfo=datetime.UTC), EPOCH.date()
 _since = datetime.datetime.__sub__  # pandas overrides `-` with something far slower
 _MOST_CODES = 2**14  # remembered for the whole process, in 2 MiB or so
 _LONGEST_REMEMBERED = 64  # characters
@@ -135,20 +135,20 @@ def _seconds(moment: datetime.date | np.datetime64) -> float:
         moment = datetime.datetime.combine(moment, datetime.time())
     # A naive time is read as UTC, so that the machine's zone changes nothing.
     offset = moment.utcoffset() or datetime.timedelta()
-    return (moment.replace(tzinfo=None) - _EPOCH - offset) / datetime.timedelta(seconds=1)
+    return (moment.replace(tzinfo=None) - EPOCH - offset) / datetime.timedelta(seconds=1)
 
 
 def instant_and_clock(moment: Any) -> tuple[float, float]:
     """Return a date's instant and its wall-clock time in seconds since 1970, to the microsecond."""
     if type(moment) is datetime.datetime and moment.tzinfo is None:
-        seconds = (moment - _EPOCH).total_seconds()
+        seconds = (moment - EPOCH).total_seconds()
     elif isinstance(moment, datetime.datetime) and moment == moment:  # NaT is a datetime too
         if (offset := moment.utcoffset()) is not None:
             seconds = _since(moment, _UTC_EPOCH).total_seconds()
             return seconds, seconds + offset.total_seconds()
-        seconds = _since(moment, _EPOCH).total_seconds()
+        seconds = _since(moment, EPOCH).total_seconds()
     elif type(moment) is datetime.date:
-        seconds = (moment - _FIRST_DAY).total_seconds()
+        seconds = (moment - FIRST_DAY).total_seconds()
     elif is_missing(moment):
         seconds = math.nan
     elif isinstance(moment, DATE_TYPES):

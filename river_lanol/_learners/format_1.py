@@ -84,7 +84,11 @@ def old_fields(t: Mapping[str, Any], most_columns: int, width: int) -> dict[str,
             "covariance": t["line_covariance"],
             "noises": t["line_noise"],
         },
-        "member MLP": {"first_layer": first_layer, "n_first_rows": len(first_layer)},
+        "member MLP": {
+            "first_layer": first_layer,
+            "n_first_rows": len(first_layer),
+            "bent_columns": 0,
+        },
         "member Additive": {
             "hashed.keys": t["term_keys"],
             "hashed.weights": t["hashed_terms"],

@@ -192,6 +192,19 @@ teach(
     lambda context, builder, sig, args: builder.cttz(args[0], cgutils.true_bit),
 )
 
+positive_bits = native("positive_bits")  # a 1 for each lane that is above 0, of up to 64
+teach(
+    positive_bits,
+    [(Lanes,)],
+    lambda lanes: types.int64,
+    lambda context, builder, sig, args: builder.zext(
+        builder.bitcast(
+            _compare(builder, ">", args[0], args[0].type(None)), ir.IntType(sig.args[0].count)
+        ),
+        ir.IntType(64),
+    ),
+)
+
 _MANTISSA = 2.0**23
 _LN2 = 0.6931471805599453
 

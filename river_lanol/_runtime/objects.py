@@ -1,4 +1,4 @@
-"""Python's objects in a kernel, by their `id`, through functions of CPython's stable ABI.
+"""Python's objects in a kernel, by their `id`, through CPython's C interface.
 
 Only an entry that holds the GIL may call these. Every reference is borrowed.
 """
@@ -12,7 +12,8 @@ from numba.extending import intrinsic
 
 _WORD, _INT = ir.IntType(64), ir.IntType(32)
 _OBJECT = ir.IntType(8).as_pointer()
-_TYPE_OFFSET = object.__basicsize__ - 8  # the type ends every object's header
+_HEAD = object.__basicsize__  # bytes, of which the type takes the last 8
+_PAST_HASH = _HEAD + 8  # where datetime.h has a date's `hastzinfo`, and a timedelta's three ints
 
 
 def _call(builder: Any, name: str, returned: Any, *args: Any) -> Any:
@@ -35,10 +36,17 @@ def _on_objects(returned: Any, n_objects: int) -> Any:
     return declare
 
 
-def _type_of(builder: Any, item: Any) -> Any:
-    return builder.load(
-        builder.bitcast(builder.gep(item, [_WORD(_TYPE_OFFSET)]), _WORD.as_pointer())
-    )
+def _field(builder: Any, item: Any, offset: int, kind: Any) -> Any:
+    return builder.load(builder.bitcast(builder.gep(item, [_WORD(offset)]), kind.as_pointer()))
+
+
+def _time_between(builder: Any, later: Any, earlier: Any) -> Any:
+    gap = _call(builder, "PyNumber_Subtract", _OBJECT, later, earlier)
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, gap)):
+        builder.ret(_INT(-1))  # out of memory: Numba's code for an error that Python has set
+    parts = [builder.sext(_field(builder, gap, _PAST_HASH + at, _INT), _WORD) for at in (0, 4, 8)]
+    _call(builder, "Py_DecRef", ir.VoidType(), gap)
+    return cgutils.pack_array(builder, parts)
 
 
 def _as_float(builder: Any, item: Any) -> Any:
@@ -61,7 +69,13 @@ def _dict_next(builder: Any, mapping: Any, position: Any) -> Any:
     return cgutils.pack_array(builder, [builder.load(at), *found])
 
 
-type_of = _on_objects(types.int64, 1)(_type_of)
+type_of = _on_objects(types.int64, 1)(lambda build, a: _field(build, a, _HEAD - 8, _WORD))
+value_of_float = _on_objects(types.float64, 1)(
+    lambda build, a: _field(build, a, _HEAD, ir.DoubleType())
+)
+has_zone = _on_objects(types.int8, 1)(lambda build, a: _field(build, a, _PAST_HASH, ir.IntType(8)))
+# Of two dates, or two datetimes without zones: (days, seconds, microseconds).
+time_between = _on_objects(types.UniTuple(types.int64, 3), 2)(_time_between)
 as_float = _on_objects(types.float64, 1)(_as_float)  # infinite if it is too large
 as_integer = _on_objects(types.int64, 1)(
     lambda build, a: _call(build, "PyLong_AsLongLong", _WORD, a)

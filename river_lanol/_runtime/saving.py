@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from river import base
 
-FORMAT = 2
+FORMAT = 3
 
 Class = TypeVar("Class", bound=type)
 
@@ -76,7 +76,7 @@ class Saved(base.Base):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         name, version = type(self).__name__, state.get("format") if type(state) is dict else None
-        if version not in (1, FORMAT):
+        if version not in range(1, FORMAT + 1):
             raise ValueError(
                 f"This {name} was saved in format version {version!r}, and this river_lanol reads "
                 f"up to version {FORMAT}. Upgrade river_lanol to open a model from a newer version."

@@ -31,6 +31,8 @@ _LOGIT_PRIORS = (1.0, 0.35, 0.06)
 _WHOLE_NUMBER_SHARE = 0.3  # of a category's prior
 _LARGEST_WHOLE = 10**6
 _PRESENCE, _SLOPE = _LARGEST_WHOLE, _LARGEST_WHOLE + 1  # codes that no whole number takes
+_MIDDLE_BIN, _FARTHEST_BIN, _BINS_PER_SPREAD = _LARGEST_WHOLE + 100, 3.0, 2.0
+_MOST_BINNED = 32  # columns
 _PRESENCES, _SLOPES = range(2)
 _SHARED_RATE = 0.1
 
@@ -68,14 +70,21 @@ def _list_term(s: Sums, slot: int, code: int, value: Vector, owner: int) -> None
 @kernel
 def _advise(s: Sums) -> None:
     inputs, advice = s.inputs, s.board.advice
+    # With late labels, the errors on like values stand in for the last error, which is not known.
+    has_bins = s.board.usual_delay >= 1.0 and inputs.n_columns <= _MOST_BINNED
     s.row.n = 0
     for i in range(inputs.n_values):
         slot, value = int(inputs.row_slots[i]), inputs.row_values[i]
+        column = inputs.column_of[slot]
         # A whole number may be an id, an hour or a grade, so it is a category as well.
         is_whole = abs(value) < _LARGEST_WHOLE and value == math.floor(value)
-        if inputs.is_category[slot] or (is_whole and inputs.column_of[slot]):
+        if inputs.is_category[slot] or (is_whole and column):
             _list_term(s, slot, int(value), s.slot_priors[slot], slot)
-        elif inputs.column_of[slot] == 0:  # the columns have least squares
+        elif column and has_bins:
+            z = clamp(float(inputs.z[column >> 3, column & 7]), _FARTHEST_BIN)
+            code = _MIDDLE_BIN + math.floor(z * _BINS_PER_SPREAD)
+            _list_term(s, slot, code, s.slot_priors[slot], slot)
+        elif column == 0:  # the columns have least squares
             z = clamp(standardised(inputs, slot, believed(inputs, slot, value)), 4.0)
             if z:
                 _list_term(s, slot, _SLOPE, s.shared_priors[_SLOPES] * z, -1 - _SLOPES)
@@ -129,7 +138,8 @@ def run_sums(address: int, step: int, unused: int) -> None:
 class Additive(Member):
     """A weight for each category, id, word and calendar slot, added to `Linear` and `MLP`.
 
-    It takes any number of features, at a cost that follows those present in the row.
+    It takes any number of features, at a cost that follows those present in the row. While labels
+    come late, each range of a number has a weight too, if there are at most 31 features.
 
     Parameters
     ----------

@@ -23,6 +23,8 @@ _LOGIT_VARIANCE = 2.0
 _FEW_COLUMNS = 5.0  # more share that variance, or the first logits would be wild
 _LEVEL_DRIFT = 1e-3  # the intercept moves in all, so that a moving level spoils no slope
 _LEAST_PACE = 0.01
+# A step costs the square of the columns, so with more of them, settled models learn in turns.
+_MANY_COLUMNS, _SETTLED_AGE = 16, 500
 
 
 class Lines(MemberState):
@@ -101,8 +103,10 @@ def run_lines(address: int, step: int, unused: int) -> None:
     if step == steps.ADVISE:
         _advise(s)
     elif step == steps.LEARN:
+        takes_turns = s.models > 1 and s.row.n > _MANY_COLUMNS and s.age > _SETTLED_AGE
         for model in range(s.models):
-            _learn(s, model)
+            if not takes_turns or (s.age + model) & 1:
+                _learn(s, model)
     elif step == steps.REFRAME:
         for model in range(s.models):
             noise = 1.0 if s.inputs.is_classifier else min(s.noises[model], s.board.error_peak**2.0)

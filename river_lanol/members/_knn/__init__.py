@@ -11,7 +11,7 @@ from river_lanol._runtime.saving import public
 from river_lanol.members._knn import metric, vote
 
 _EFFORT = 320.0
-_SETTLED_AGE = 2000  # rows, after which the metric learns from every other one
+_SETTLED_AGE = 2000  # rows, after which the metric learns from one in four
 _open = opener(vote.Vote)
 
 
@@ -23,7 +23,7 @@ def run_neighbours(address: int, step: int, unused: int) -> None:
         vote.advise(s)
     elif step == (steps.JUDGE if board.is_history else steps.LEARN):
         is_young = min(s.age, board.regime_rows) < _SETTLED_AGE
-        if not is_skipped(s.age) or is_young or board.is_late or board.is_history:
+        if not (is_skipped(s.age) or s.age & 1) or is_young or board.is_late or board.is_history:
             vote.learn_metric(s)
     elif step == steps.REVIEW:
         if board.shock and not board.is_history:
@@ -31,6 +31,8 @@ def run_neighbours(address: int, step: int, unused: int) -> None:
         if board.is_rated:
             s.is_broken |= metric.is_broken(s)  # a vote in such a metric may look sound
             metric.set_metric(s)
+    elif step == steps.REFRAME:
+        metric.meet_columns(s)
     elif step == steps.RESET:
         s.n_steps = s.n_scanned = 0
         for eight in range(len(s.weights)):

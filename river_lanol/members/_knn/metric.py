@@ -11,6 +11,7 @@ import numpy as np
 
 from river_lanol._ensemble.board import MemberState
 from river_lanol._inputs.memory import Memory
+from river_lanol._inputs.scales import COLLAPSED_RATIO
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import integer, link, scratch, size, table
 from river_lanol._runtime.lanes import exp, maximum, minimum, sqrt, total
@@ -76,6 +77,15 @@ def is_broken(s: Metric) -> bool:
     for eight in range(len(s.inputs.z)):
         size += total(s.log_factors[eight] + s.squared_gradients[eight])
     return not abs(size) < math.inf
+
+
+@kernel
+def meet_columns(s: Metric) -> None:
+    """Forget the factor of a column that has a new feature, or one that was spoiled until now."""
+    for i in range(s.inputs.n_changes):
+        column, ratio = s.inputs.changed[i], s.inputs.change_ratio[i]
+        if column and not 0.0 < ratio <= COLLAPSED_RATIO:
+            s.log_factors[column >> 3, column & 7] = 0.0
 
 
 @kernel

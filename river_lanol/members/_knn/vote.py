@@ -23,8 +23,8 @@ _WEIGHTS, _TARGETS, _ERRORS = range(3)
 _NEAR = 0.045  # added to every distance, so that a duplicate row does not outvote all others
 _LEAST_VOTE = 0.01
 _FULL_TRUST = 0.8
-_LEAST_EFFORT = 0.15
-_LONG_DELAY, _LATE_EFFORT = 20.0, 3.0
+_LEAST_EFFORT = 0.1
+_LONG_DELAY, _LATE_EFFORT = 20.0, 2.0
 _CORRECTING = 3  # in this lane a regressor's neighbours vote on the error of its base
 
 

@@ -15,7 +15,7 @@ from river_lanol._inputs.memory import Memory
 from river_lanol._math.scalars import clamp, softmax, uniform
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import integer, link, scratch, scratch_integer, size, table
-from river_lanol._runtime.lanes import maximum, minimum, sqrt, total
+from river_lanol._runtime.lanes import lowest_bit, maximum, minimum, positive_bits, sqrt, total
 
 FIRST, SECOND = 64, 32  # units in the hidden layers
 BIAS = FIRST  # the last row of the second layer
@@ -45,8 +45,7 @@ class Network(MemberState):
     input_values = scratch(np.float32, "most_inputs")
     first_units = scratch(np.float32, 1, FIRST)
     second_units = scratch(np.float32, 1, SECOND)
-    n_firing = scratch_integer()
-    firing = scratch(np.int64, FIRST)  # the first layer's units that are above 0
+    firing = scratch_integer()  # a bit for each of the first layer's units that is above 0
     logits = scratch(np.float32, "outputs")
 
     @property
@@ -156,14 +155,11 @@ def forward(s: Network, at: int, copy: int) -> None:
     for i in range(1, s.n_inputs):
         first += s.first_layer[s.input_rows[i], copy] * s.input_values[i]
     s.first_units[0] = first
-    n_firing = 0
-    for unit in range(FIRST):
-        s.firing[n_firing] = unit
-        n_firing += s.first_units[0, unit] > 0.0
-    s.n_firing = n_firing
+    firing = s.firing = positive_bits(first)
     second = s.second_layer[BIAS, copy]
-    for i in range(n_firing):
-        second += s.second_layer[s.firing[i], copy] * s.first_units[0, s.firing[i]]
+    while firing:
+        unit, firing = lowest_bit(firing), firing & (firing - 1)
+        second += s.second_layer[unit, copy] * s.first_units[0, unit]
     second = s.second_units[0] = minimum(maximum(second, second * LEAK), 100.0)
     for output in range(s.inputs.n_outputs):
         s.logits[output] = total(s.last_layer[output, copy] * second) + s.last_bias[output, copy]

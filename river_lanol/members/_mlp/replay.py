@@ -6,10 +6,10 @@ import numpy as np
 
 from river_lanol._ensemble.board import WILD, forgetfulness, is_shuffling
 from river_lanol._inputs.memory import place_of
-from river_lanol._math.scalars import clamp, is_skipped, uniform
+from river_lanol._math.scalars import clamp, uniform
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import real, scratch, table
-from river_lanol._runtime.lanes import Vector, above, sqrt, total
+from river_lanol._runtime.lanes import Vector, above, lowest_bit, sqrt, total
 from river_lanol.members._mlp.drift import AGE, CURRENT, Drift
 from river_lanol.members._mlp.network import (
     AVERAGED,
@@ -30,12 +30,14 @@ _RATE_HALF_LIFE = 500.0  # rows
 _LEAST_RATE = 0.15
 _WEIGHT_DECAY, _HISTORY_DECAY = 0.012, 0.004
 _AVERAGED_ROWS = 50.0
-_LEAST_FOLLOW = 0.15  # of that pace, when labels are late
+_LEAST_FOLLOW = 0.05  # of that pace, when labels are late
 _HUBER = 4.0  # in mean absolute errors, unless larger ones recur
 _NEGLIGIBLE_MISS = 0.005  # in probability
 
 
 class Replay(Drift):
+    version = 2
+
     replays = real()
     learning_rate = real()
     usual_miss = real()  # on replayed rows
@@ -69,8 +71,9 @@ def _backward(s: Replay, rate: float) -> None:
     s.second_steps[0] += (second_error * second_error + 1e-18 - s.second_steps[0]) * 0.005
     second_step = second_error * s.second_rates[0] * rate
     s.first_errors[0] = 0.0
-    for i in range(s.n_firing):
-        unit = s.firing[i]
+    firing = s.firing
+    while firing:
+        unit, firing = lowest_bit(firing), firing & (firing - 1)
         weights = s.second_layer[unit, TRAINED]
         s.first_errors[0, unit] = total(weights * second_error)
         s.second_layer[unit, TRAINED] = weights + second_step * s.first_units[0, unit]
@@ -88,7 +91,9 @@ def _unit_rates(steps: Vector, n_units: int) -> Vector:
 
 
 @kernel
-def _average(layer: Vector, row: int, kept: float, follow: float) -> None:
+def _average(layer: Vector, row: int, kept: float, follow: float, n_turns: float) -> None:
+    """Decay and average a row of weights, whose turn comes once in `n_turns` rows."""
+    kept, follow = 1.0 - (1.0 - kept) * n_turns, min(follow * n_turns, 1.0)
     # The tiny term keeps an idle weight clear of slow, subnormal floats.
     weights = layer[row, TRAINED] = layer[row, TRAINED] * kept + 1e-20
     layer[row, AVERAGED] += (weights - layer[row, AVERAGED]) * follow
@@ -118,9 +123,8 @@ def replay(s: Replay) -> None:
     s.first_rates[0] = _unit_rates(s.first_steps[0], FIRST) * (1.5 / crowd)
     s.second_rates[0] = _unit_rates(s.second_steps[0], SECOND) * 0.25
     n_replays = s.replays + _EARLY_REPLAYS / (1.0 + age / 200.0)
-    # With prompt labels, a settled network gains little from the last replay.
-    is_settled = age > _SETTLED_AGE and not board.is_history and not board.is_late
-    n_replays -= is_settled and is_skipped(s.age)
+    if age > _SETTLED_AGE and not board.is_history:  # then it gains little from the last replay
+        n_replays -= 1.0
     n_replays += _SHUFFLING_REPLAYS * is_shuffling(board)
     for turn in range(max(int(n_replays), 0), -1, -1):
         at = place_of(s.memory, int(uniform(board) * horizon))
@@ -131,13 +135,13 @@ def replay(s: Replay) -> None:
     kept = 1.0 - rate * (_HISTORY_DECAY if board.is_history else _WEIGHT_DECAY)
     pace = 1.0 if board.is_history else max(forgetfulness(board), _LEAST_FOLLOW)
     follow = max(pace / _AVERAGED_ROWS, 4.0 / (age + 4.0))
-    for column in range(inputs.n_columns):
-        _average(s.first_layer, s.input_rows[column], kept, follow)
+    for column in range(inputs.now & 3, inputs.n_columns, 4):
+        _average(s.first_layer, s.input_rows[column], kept, follow, 4.0)
     end = s.most_columns + KNOTS * min(inputs.n_columns - 1, s.bent_columns)
-    for row in range(s.most_columns + (inputs.now & 15), end, 16):  # the knots take turns
-        _average(s.first_layer, row, 16.0 * kept - 15.0, min(16.0 * follow, 1.0))
-    for unit in range(inputs.now & 3, FIRST + 1, 4):  # as does the largest layer
-        _average(s.second_layer, unit, 4.0 * kept - 3.0, min(4.0 * follow, 1.0))
+    for row in range(s.most_columns + (inputs.now & 15), end, 16):
+        _average(s.first_layer, row, kept, follow, 16.0)
+    for unit in range(inputs.now & 3, FIRST + 1, 4):
+        _average(s.second_layer, unit, kept, follow, 4.0)
     for output in range(inputs.n_outputs):
-        _average(s.last_layer, output, kept, follow)
-        _average(s.last_bias, output, 1.0, follow)
+        _average(s.last_layer, output, kept, follow, 1.0)
+        _average(s.last_bias, output, 1.0, follow, 1.0)
