@@ -20,6 +20,7 @@ from river_lanol._inputs.values import name_code
 from river_lanol._runtime.saving import checksum
 
 Fields = dict[str, Any]
+NO_KNOTS: Fields = {"bent_columns": 0, "knots": np.zeros((0, 3, 64), np.float32)}  # of an old MLP
 _ELASTIC = ("balls", "blocks", "buckets")
 _FIRST_NOTES = 1  # until the first row is learned, when the parts are fitted to the budget
 _MAY_BE_INFINITE = ("tally", "horizons", "lowest", "highest", "floor", "ceiling", "ranges")
@@ -119,14 +120,15 @@ def from_format_1(
 
 
 def from_format_2(old: Mapping[str, Any]) -> dict[str, Any]:
-    """Return what `records.save` would give. An old MLP goes on without knots."""
+    """Return what `records.save` would give."""
     parts = dict(records.checked(old)["parts"])
     added: dict[str, Fields] = {
         "inputs": {
             "lost_spread": np.zeros_like(parts["inputs"]["arrays"]["spread"]),
             "last_target_width": 0.0,
         },
-        "MLP": {"bent_columns": 0},
+        "MLP": NO_KNOTS,
+        "KNN": {"late_effort": 3.0},
     }
     for name, part in parts.items():
         if (kind := part["kind"]) in added:

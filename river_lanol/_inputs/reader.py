@@ -1,8 +1,8 @@
 """One dict into the kernels' buffer.
 
 Python's own loop over a dict would take a third of a row's time. So a kernel takes the entries
-that need no thought: a plain number or date or a recent category, under a known name. It lists the other
-names for `Vocabulary.encode`, which alone decides what is odd, new or refused.
+that need no thought: a plain number or date or a recent category, under a known name. It lists the
+other names for `Vocabulary.encode`, which alone decides what is odd, new or refused.
 """
 
 import datetime

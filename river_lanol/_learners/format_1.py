@@ -9,7 +9,7 @@ import numpy as np
 from river_lanol import experts, members
 from river_lanol._ensemble.board import FIRST_ADVICE
 from river_lanol._ensemble.member import Member
-from river_lanol._ensemble.upgrade import Fields
+from river_lanol._ensemble.upgrade import NO_KNOTS, Fields
 from river_lanol._transformer import HierarchicalNet
 from river_lanol.combiners import _mixer
 from river_lanol.radii import Adaptive
@@ -87,7 +87,7 @@ def old_fields(t: Mapping[str, Any], most_columns: int, width: int) -> dict[str,
         "member MLP": {
             "first_layer": first_layer,
             "n_first_rows": len(first_layer),
-            "bent_columns": 0,
+            **NO_KNOTS,
         },
         "member Additive": {
             "hashed.keys": t["term_keys"],

@@ -19,7 +19,7 @@ from river_lanol._runtime.lanes import greatest, least, maximum, minimum, total
 ANCHOR, LOW, HIGH, EVIDENCE = range(4)  # the rows of `boxes`
 _STIFFNESS = 1.5  # rows' worth of evidence that the correction is 0
 _LEAST_SCATTER = 0.03  # or a tiny ball would take noise for a steep slope
-_REACH = 2.0  # of a slope, in widths of the box that it was fitted over
+_REACH = 4.0  # of a slope, in widths of the box that it was fitted over
 _ANCHOR_MEMORY = 50.0  # rows
 _SHORT_MEMORY, _LONG_MEMORY = 200.0, 2000.0  # rows, with prompt labels and at most
 _GAIN_MEMORY = 700.0  # rows

@@ -38,7 +38,7 @@ class LocalFits(Corrections):
 
 @kernel
 def is_credible(inputs: Inputs, forecast: float) -> bool:
-    """Say whether a forecast is near the range of all targets, and not wild beside those of late."""
+    """Say whether a forecast is near the range of all targets, and not wild beside the last."""
     width = inputs.highest - inputs.lowest
     is_near = inputs.lowest - width <= forecast <= inputs.highest + width
     return is_near and believed(inputs, TARGET, forecast) == forecast

@@ -18,7 +18,7 @@ from river_lanol._runtime.pipeline import EntryCompiler, KernelCompiler
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so reference counting would only cost time.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _STAGE_ARGUMENTS = (numba.int64,) * 3
 _kept_alive: list[Any] = []  # a table of addresses may outlive the stage that gave one
 
@@ -40,8 +40,10 @@ def kernel(function: Function) -> Function:
 
     @functools.cache
     def compiled(kinds: tuple[Any, ...]) -> Any:
-        options = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": KernelCompiler}
-        return numba.njit([kinds], **options)(function).overloads[kinds]
+        options = {"no_cpython_wrapper": True, "no_rewrites": True, **_OPTIONS}
+        return numba.njit([kinds], pipeline_class=KernelCompiler, **options)(function).overloads[
+            kinds
+        ]
 
     class Typing(AbstractTemplate):  # type: ignore[misc]
         key = function
@@ -54,7 +56,7 @@ def kernel(function: Function) -> Function:
 
     def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         result = compiled(signature.args)
-        context.add_linking_libs([result.library])
+        context.add_linking_libs(result.library.with_callees)
         return context.call_internal(builder, result.fndesc, signature, args)
 
     infer_global(function, types.Function(Typing))

@@ -39,11 +39,6 @@ _LONGEST_INLINED = int(
 class _Whole(JITCodeLibrary):  # type: ignore[misc]
     """An entry's machine code, which is optimised once, with all the kernels that it calls."""
 
-    def add_linking_library(self, library: Any) -> None:
-        for each in (library, *(library._linking_libraries if isinstance(library, _Part) else ())):
-            if each not in self._linking_libraries:
-                super().add_linking_library(each)
-
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
@@ -68,6 +63,8 @@ class _Part(_Whole):
         super().add_ir_module(module)
 
     def finalize(self) -> None:
+        # Not linked in, or each level of calls would copy all those below it.
+        self.with_callees = [self, *dict.fromkeys(self._linking_libraries)]
         self._finalized = True
 
     @property

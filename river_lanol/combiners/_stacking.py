@@ -28,10 +28,10 @@ from river_lanol.combiners._sharing import reweigh
 
 WILD = 1e3
 BOLD, CAUTIOUS, FIRST_SOLOIST = range(3)  # the finalists
-FINALIST_PRIORS = (0.3, 0.4, 0.15, 0.15)
+FINALIST_PRIORS = (0.4, 0.2, 0.2, 0.2)
 _CAUTION = 0.4  # how much of the departure the cautious finalist takes
 _SHARE = 0.0002
-_TEMPER = 0.2  # on the likelihood, so that fixed share blends finalists that are close
+_TEMPER = 0.3  # on the likelihood, so that fixed share blends finalists that are close
 _LONG_RUN, _OF_LATE = range(2)
 _LONG_MEMORY, _SHORT_MEMORY = 1000.0, 60.0  # ratings
 _RATE_EVERY = 4  # rows

@@ -80,7 +80,7 @@ def _advise(s: Sums) -> None:
         is_whole = abs(value) < _LARGEST_WHOLE and value == math.floor(value)
         if inputs.is_category[slot] or (is_whole and column):
             _list_term(s, slot, int(value), s.slot_priors[slot], slot)
-        elif column and has_bins:
+        elif column and has_bins and not inputs.beyond[column]:
             z = clamp(float(inputs.z[column >> 3, column & 7]), _FARTHEST_BIN)
             code = _MIDDLE_BIN + math.floor(z * _BINS_PER_SPREAD)
             _list_term(s, slot, code, s.slot_priors[slot], slot)

@@ -55,7 +55,8 @@ def test_linear_takes_a_kalman_step():
 
 def layers_of(s, copy):
     n = s.inputs.n_outputs
-    layers = s.first_layer[:4], s.second_layer, s.last_layer[:n], s.last_bias[:n]
+    first = np.concatenate([s.first_layer[:4], s.knots[:24]])
+    layers = first, s.second_layer, s.last_layer[:n], s.last_bias[:n]
     return [layer[:, copy].astype(float) for layer in layers]
 
 
@@ -84,7 +85,8 @@ def test_each_unit_of_the_mlp_moves_down_its_gradient(is_classifier):
         if loss(before[0]) > 0.01:
             downhill = -naive.gradient(loss, before[0]) * s.first_rates[0]
             moved = layers_of(s, TRAINED)[0] - before[0]
-            moved -= before[0] * np.median(moved / before[0])  # the weight decay
+            idle = before[0] * (downhill == 0)  # these show each row's weight decay
+            moved -= before[0] * np.c_[(moved * idle).sum(1) / ((idle * idle).sum(1) + 1e-30)]
             cosines.append(
                 np.vdot(moved, downhill) / np.linalg.norm(moved) / np.linalg.norm(downhill)
             )

@@ -4,8 +4,10 @@ import numpy as np
 
 
 def perceptron(row, first, second, last, last_bias):
-    """`first` starts with its bias, and `second` ends with its own."""
-    inputs = np.append(1, row / np.sqrt(1 + (row / 8) ** 2))
+    """`first` has its bias, the slopes, then eight knots a feature. `second` ends with its bias."""
+    squashed, knots = row / np.sqrt(1 + (row / 8) ** 2), np.linspace(-7 / 3, 7 / 3, 8)
+    tents = [np.interp(value, knots, peak) for value in squashed for peak in np.eye(8)]
+    inputs = np.r_[1, squashed, tents]
     hidden = np.append(np.maximum(inputs @ first, 0), 1) @ second
     return last @ np.maximum(hidden, 0.05 * hidden) + last_bias
 

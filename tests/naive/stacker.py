@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
-FINALISTS = np.array([0.3, 0.4, 0.15, 0.15])
+FINALISTS = np.array([0.4, 0.2, 0.2, 0.2])
 
 
 class Stacker:
@@ -42,7 +42,7 @@ class Stacker:
             likelihood = np.exp(-((y - finalists[0]) ** 2) / (2 * noise))
             losses = (y - advice[0]) ** 2
             self.noise += (error**2 - self.noise) / min(self.t / 2 + 1, 300)
-        posterior = self.trust * likelihood**0.2
+        posterior = self.trust * likelihood**0.3
         self.trust = 0.9998 * posterior / posterior.sum() + 0.0002 * FINALISTS
         gain = self.covariance @ x / (x @ self.covariance @ x + noise)
         self.departure = self.departure + gain * error

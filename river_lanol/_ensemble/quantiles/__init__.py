@@ -45,9 +45,8 @@ _open = opener(Quantiles)
 @kernel
 def _advise(s: Quantiles) -> None:
     board, doubt = s.board, s.board.doubt
-    if s.ceiling == math.inf:  # the paper's learners answer as they do
-        low, high = support.bounds(s)
-        board.answer[0] = min(max(board.answer[0], low), high)
+    if s.inputs.lowest >= 0.0 and s.ceiling == math.inf:
+        board.answer[0] = max(board.answer[0], 0.0)
     prediction = doubt[0, PREDICTION] = board.answer[0]
     scale.read_terms(s)
     scale.post_guesses(s)

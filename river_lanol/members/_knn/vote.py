@@ -23,13 +23,16 @@ _WEIGHTS, _TARGETS, _ERRORS = range(3)
 _NEAR = 0.045  # added to every distance, so that a duplicate row does not outvote all others
 _LEAST_VOTE = 0.01
 _FULL_TRUST = 0.8
-_LEAST_EFFORT = 0.1
-_LONG_DELAY, _LATE_EFFORT = 20.0, 2.0
+_LEAST_EFFORT = 0.15
+_LONG_DELAY = 20.0
 _CORRECTING = 3  # in this lane a regressor's neighbours vote on the error of its base
 
 
 class Vote(Search):
+    version = 2
+
     effort = real()  # the most columns times blocks that a scan takes on live rows
+    late_effort = real()  # times that, where labels are late
     powers = table(np.float32, 1, 4)
     n_found = scratch_integer()
     ages = scratch(np.float32, FOUND)
@@ -64,7 +67,7 @@ def _find(s: Vote) -> None:
         ) / _FULL_TRUST
         effort = s.effort * min(max(share, _LEAST_EFFORT), 1.0)
         # With late labels, the newest rows are no better neighbours than older ones.
-        effort *= min(1.0 + board.usual_delay / _LONG_DELAY, _LATE_EFFORT)
+        effort *= min(1.0 + board.usual_delay / _LONG_DELAY, s.late_effort)
         n_blocks = min(n_blocks, max(int(effort / max(s.n_scanned, 1)), 1))
     scan(s, newest, n_blocks, age_weight)
     s.distances[0], found = 1e9, 0

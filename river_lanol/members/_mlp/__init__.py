@@ -48,6 +48,8 @@ def run_network(address: int, step: int, unused: int) -> None:
 class MLP(Member):
     """A network of 64 and 32 hidden units on the 63 most relevant features.
 
+    The first 32 of these, if they are numbers, also pass through a learned piecewise linear curve.
+
     It trains on each row and on some remembered ones. A CUSUM test on its errors dates an abrupt
     drift, after which a forest replays no older row.
 
@@ -78,7 +80,7 @@ class MLP(Member):
         return Replay(
             bent_columns=bent,
             most_columns=task.most_columns,
-            n_first_rows=task.most_columns + network.KNOTS * bent,
+            n_first_rows=task.most_columns,
             embeddings=embeddings,
             replays=self.replays,
             learning_rate=rate,

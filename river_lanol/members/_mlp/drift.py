@@ -78,6 +78,7 @@ def _start_regime(s: Drift, horizon: float, shock: float) -> None:
     """Make the weights the spare. Go on with them, shrunk by the shock, or else the old spare."""
     board, is_return, kept = s.board, shock == 0.0, 1.0 - _SHRINKAGE * shock
     _set_aside(s.first_layer, is_return, kept)
+    _set_aside(s.knots, is_return, kept)
     _set_aside(s.second_layer, is_return, 1.0)
     _set_aside(s.last_layer, is_return, kept)
     _set_aside(s.last_bias, is_return, 1.0)

@@ -1,7 +1,7 @@
 """A small network with two hidden layers, for smooth structure and interactions.
 
 It answers with a running average of the weights that `replay` trains. A category has a hashed row
-of the first layer. A number has a row for its slope, and some for the *knots* of a piecewise linear
+of the first layer. A number has a row for its slope, and more at the *knots* of a piecewise linear
 curve, which learn thresholds sooner than the units would.
 """
 
@@ -24,6 +24,7 @@ CURRENT_ROW = -1  # in place of a remembered row's place
 _SQUASH = 8.0  # inputs level off here, in standard deviations
 KNOTS = 8
 _KNOTS_PER_SPREAD = 1.5
+_LAST_KNOT = (KNOTS - 1) / 2 - 1e-3  # from the middle; past it the curve is level
 LEAK = 0.05  # the second layer's slope below 0
 
 
@@ -32,17 +33,19 @@ class Network(MemberState):
     columns = size()
     outputs = size()
     most_columns = size()  # the first layer has a row for each, the bias first,
-    bent_columns = size()  # then rows for the knots of this many,
     embeddings = size()  # and then these for categories
+    bent_columns = size()  # the most that have knots
     n_first_rows = integer(at_most="first_rows")
     first_layer = table(np.float32, "first_rows", 3, FIRST, used="n_first_rows")
+    knots = table(np.float32, "knot_rows", 3, FIRST)
     second_layer = table(np.float32, FIRST + 1, 3, SECOND)
     last_layer = table(np.float32, "outputs", 3, SECOND)
     last_bias = table(np.float32, "outputs", 3)
     squashed = scratch(np.float32, "eights", 8)
-    n_inputs = scratch_integer()
-    input_rows = scratch(np.int64, "most_inputs")
-    input_values = scratch(np.float32, "most_inputs")
+    input_rows = scratch(np.int64, "columns")
+    n_bent = scratch_integer()  # of the row's numbers, each of which lies
+    lower_knots = scratch(np.int64, "columns")  # between this knot and the next,
+    knot_shares = scratch(np.float32, "columns")  # so far along
     first_units = scratch(np.float32, 1, FIRST)
     second_units = scratch(np.float32, 1, SECOND)
     firing = scratch_integer()  # a bit for each of the first layer's units that is above 0
@@ -54,29 +57,15 @@ class Network(MemberState):
 
     @property
     def first_rows(self) -> int:
-        return int(self.embeddings + self.most_columns + KNOTS * self.bent_columns)
+        return int(self.embeddings + self.most_columns)
 
     @property
-    def most_inputs(self) -> int:
-        return int(self.columns + 2 * self.bent_columns)
+    def knot_rows(self) -> int:
+        return KNOTS * int(min(max(self.columns - 1, 0), self.bent_columns))
 
     def verify(self) -> None:
-        n_fixed = self.first_rows - self.embeddings
-        if self.embeddings < 1 or self.columns > self.most_columns or n_fixed > self.n_first_rows:
+        if self.embeddings < 1 or not self.columns <= self.most_columns <= self.n_first_rows:
             raise ValueError("the first layer does not fit the columns")
-
-
-@kernel
-def first_embedding(s: Network) -> int:
-    return s.most_columns + KNOTS * s.bent_columns  # type: ignore[no-any-return]
-
-
-@kernel
-def _straighten(s: Network, column: int) -> None:
-    first = s.most_columns + KNOTS * (column - 1)
-    for row in range(first, first + KNOTS if 0 < column <= s.bent_columns else 0):
-        for copy in range(3):
-            s.first_layer[row, copy] = 0.0
 
 
 @kernel
@@ -88,6 +77,13 @@ def _draw_input(s: Network, row: int, deviation: float) -> None:
 
 
 @kernel
+def _straighten(s: Network, first_column: int, end: int) -> None:
+    for row in range(KNOTS * (first_column - 1), min(KNOTS * (end - 1), len(s.knots))):
+        for copy in range(3):
+            s.knots[row, copy] = 0.0
+
+
+@kernel
 def _first_deviation(s: Network) -> float:
     return 0.6 / math.sqrt(max(s.inputs.n_columns - 1, 1))
 
@@ -95,21 +91,20 @@ def _first_deviation(s: Network) -> float:
 @kernel
 def meet_categories(s: Network) -> None:
     """Draw the rows for categories once there are any. Most of a new model's size is theirs."""
-    for column in range(s.inputs.n_columns if s.n_first_rows == first_embedding(s) else 0):
+    for column in range(s.inputs.n_columns if s.n_first_rows == s.most_columns else 0):
         if holds_categories(s.inputs, column):
             s.n_first_rows = len(s.first_layer)
-            for row in range(first_embedding(s), s.n_first_rows):
+            for row in range(s.most_columns, s.n_first_rows):
                 _draw_input(s, row, 0.3 * _first_deviation(s))
             return
 
 
 @kernel
 def begin_network(s: Network) -> None:
+    _straighten(s, 1, s.columns)
     for row in range(s.inputs.n_columns):
         _draw_input(s, row, _first_deviation(s) if row else 0.4)
-    for column in range(1, s.bent_columns + 1):
-        _straighten(s, column)
-    for row in range(first_embedding(s), s.n_first_rows):
+    for row in range(s.most_columns, s.n_first_rows):
         _draw_input(s, row, 0.3 * _first_deviation(s))
     for unit in range(FIRST):
         for other in range(SECOND):
@@ -122,46 +117,38 @@ def begin_network(s: Network) -> None:
 
 
 @kernel
-def _list_inputs(s: Network, at: int) -> None:
-    """List the first layer's rows that a row uses, each with its value. The columns' come first."""
+def forward(s: Network, at: int, copy: int) -> None:
+    """Fill `logits` for a remembered row, or for the current one."""
     inputs, past = s.inputs, s.memory.past_rows
     for eight in range(len(inputs.z)):
         z = inputs.z[eight] if at < 0 else past[at, eight]
         s.squashed[eight] = z / sqrt(1.0 + z * z * (1.0 / _SQUASH**2.0))
-    s.input_rows[0], s.input_values[0], n = 0, 1.0, inputs.n_columns
+    first = s.first_layer[0, copy]
+    s.input_rows[0], s.squashed[0, 0], n_bent = 0, 1.0, 0
     for column in range(1, inputs.n_columns):
-        eight, lane = column >> 3, column & 7
-        row, value = column, float(s.squashed[eight, lane])
+        row, eight, lane = column, column >> 3, column & 7
         if holds_categories(inputs, column):
             code = inputs.z[eight, lane] if at < 0 else past[at, eight, lane]
             scattered = (int(code * (1.0 / CATEGORY_STEP)) + 7919 * column) * 40503 & 0xFFFF
-            row, value = first_embedding(s) + (scattered * s.embeddings >> 16), 1.0
+            row, s.squashed[eight, lane] = s.most_columns + (scattered * s.embeddings >> 16), 1.0
         elif column <= s.bent_columns:
-            place = clamp(value * _KNOTS_PER_SPREAD, KNOTS / 2 - 0.501) + (KNOTS - 1) / 2
-            knot = s.most_columns + KNOTS * (column - 1) + int(place)
-            along = place - int(place)
-            s.input_rows[n], s.input_values[n] = knot, 1.0 - along
-            s.input_rows[n + 1], s.input_values[n + 1] = knot + 1, along
-            n += 2
-        s.input_rows[column], s.input_values[column] = row, value
-    s.n_inputs = n
-
-
-@kernel
-def forward(s: Network, at: int, copy: int) -> None:
-    """Fill `logits` for a remembered row, or for the current one."""
-    _list_inputs(s, at)
-    first = s.first_layer[0, copy]
-    for i in range(1, s.n_inputs):
-        first += s.first_layer[s.input_rows[i], copy] * s.input_values[i]
-    s.first_units[0] = first
+            place = clamp(s.squashed[eight, lane] * _KNOTS_PER_SPREAD, _LAST_KNOT) + (KNOTS - 1) / 2
+            s.lower_knots[n_bent] = KNOTS * (column - 1) + int(place)
+            s.knot_shares[n_bent] = place - int(place)
+            n_bent += 1
+        s.input_rows[column] = row
+        first += s.first_layer[row, copy] * s.squashed[eight, lane]
+    for i in range(n_bent):
+        knot, share = s.lower_knots[i], s.knot_shares[i]
+        first += s.knots[knot, copy] * (1.0 - share) + s.knots[knot + 1, copy] * share
+    s.n_bent, s.first_units[0] = n_bent, first
     firing = s.firing = positive_bits(first)
     second = s.second_layer[BIAS, copy]
     while firing:
         unit, firing = lowest_bit(firing), firing & (firing - 1)
         second += s.second_layer[unit, copy] * s.first_units[0, unit]
     second = s.second_units[0] = minimum(maximum(second, second * LEAK), 100.0)
-    for output in range(s.inputs.n_outputs):
+    for output in range(inputs.n_outputs):
         s.logits[output] = total(s.last_layer[output, copy] * second) + s.last_bias[output, copy]
 
 
@@ -181,7 +168,7 @@ def output_errors(s: Network, target: float) -> float:
 def reframe_network(s: Network, column: int, ratio: float, shift: float) -> None:
     if column and ratio == 0.0:  # a new feature must not upset a network that already works
         _draw_input(s, column, 0.6 / math.sqrt(s.inputs.n_columns * (1.0 + s.age / 10.0)))
-        _straighten(s, column)
+        _straighten(s, column, column + 1)
     for copy in range(3):
         if column == 0:
             s.last_layer[0, copy] *= min(ratio, 2.0)

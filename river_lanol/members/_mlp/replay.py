@@ -81,8 +81,13 @@ def _backward(s: Replay, rate: float) -> None:
     first_error = s.first_errors[0]
     s.first_steps[0] += (first_error * first_error + 1e-18 - s.first_steps[0]) * 0.005
     first_step = first_error * s.first_rates[0] * rate
-    for i in range(s.n_inputs):
-        s.first_layer[s.input_rows[i], TRAINED] += first_step * s.input_values[i]
+    for column in range(s.inputs.n_columns):
+        value = s.squashed[column >> 3, column & 7]
+        s.first_layer[s.input_rows[column], TRAINED] += first_step * value
+    for i in range(s.n_bent):
+        knot, share = s.lower_knots[i], s.knot_shares[i]
+        s.knots[knot, TRAINED] += first_step * (1.0 - share)
+        s.knots[knot + 1, TRAINED] += first_step * share
 
 
 @kernel
@@ -137,9 +142,8 @@ def replay(s: Replay) -> None:
     follow = max(pace / _AVERAGED_ROWS, 4.0 / (age + 4.0))
     for column in range(inputs.now & 3, inputs.n_columns, 4):
         _average(s.first_layer, s.input_rows[column], kept, follow, 4.0)
-    end = s.most_columns + KNOTS * min(inputs.n_columns - 1, s.bent_columns)
-    for row in range(s.most_columns + (inputs.now & 15), end, 16):
-        _average(s.first_layer, row, kept, follow, 16.0)
+    for row in range(inputs.now & 15, min(KNOTS * (inputs.n_columns - 1), len(s.knots)), 16):
+        _average(s.knots, row, kept, follow, 16.0)
     for unit in range(inputs.now & 3, FIRST + 1, 4):
         _average(s.second_layer, unit, kept, follow, 4.0)
     for output in range(inputs.n_outputs):
