@@ -7,7 +7,6 @@ is the intercept.
 
 import numpy as np
 
-from river_lanol._ensemble.board import is_shuffling
 from river_lanol._inputs.columns import holds_categories
 from river_lanol._inputs.scales import COLLAPSED_RATIO
 from river_lanol._net.balls import MASS, per_ball
@@ -105,7 +104,7 @@ def _take_in_point(s: Corrections, ball: int, precision: float, w: float) -> flo
     """Fill `offset` and `stride`, count the row, and return the variance of the correction."""
     eights, scatter, variance = _eights_in_use(s), 0.0, 0.0
     memory = min(_SHORT_MEMORY * (1.0 + s.board.usual_delay), _LONG_MEMORY)
-    kept = 1.0 - min(w / (_LONG_MEMORY if is_shuffling(s.board) else memory), 0.5)
+    kept = 1.0 - min(w / memory, 0.5)
     for eight in range(eights):
         offset = s.offset[eight] = s.point[eight] - s.boxes[ball, ANCHOR, eight]
         before = s.stride[eight] = s.boxes[ball, EVIDENCE, eight] * kept + 1e-20
