@@ -176,24 +176,31 @@ class Capacity:
             self.classes[label] = len(self.classes)
             self.labels.append(label)
             s.n_outputs = len(self.classes)
-        is_category, name_codes = s.is_category, s.name_code
+        # A stream of words brings some in most rows, so fields are read and written sparingly.
+        n_slots, free_columns = s.n_slots, s.columns - s.n_columns
+        is_category, name_codes = s.is_category.data, s.name_code.data
         for name, role in roles.items():
-            slot = self.free_slots.pop() if self.free_slots else s.n_slots
-            s.n_slots = max(s.n_slots, slot + 1)
-            self.vocabulary.add(name, slot, unknown.get(name, False))
-            is_category[slot], name_codes[slot] = unknown.get(name, False), name_code(name)
+            slot = self.free_slots.pop() if self.free_slots else n_slots
+            n_slots += slot == n_slots
+            self.vocabulary.add(name, slot, holds_words := unknown.get(name, False))
+            is_category[slot], name_codes[slot] = bool(holds_words), name_code(name)
             if role:
-                s.role[slot], is_category[slot] = role, role in SLOTS_OF_TIME
-            if role > SLOTS_OF_TIME[-1]:
-                # A week of a year looks like any other trend if it is scaled to its own spread.
-                s.centre[slot], s.spread[slot] = FIXED_FRAMES[role]
-                s.inverse[slot] = 1.0 / s.spread[slot]
-            if s.n_columns < s.columns and role not in SLOTS_OF_TIME:
+                self._take_role(slot, role)
+            if free_columns and role not in SLOTS_OF_TIME:
                 s.column_of[slot], s.slot_of[s.n_columns] = s.n_columns, slot
-                s.n_columns += 1
-        for clock in (name for name, role in roles.items() if role == HALF_HOUR):
+                s.n_columns, free_columns = s.n_columns + 1, free_columns - 1
+        s.n_slots = n_slots
+        for clock in [name for name, role in roles.items() if role == HALF_HOUR]:
             self._chain_calendar(clock)
         self.admitted(roles)
+
+    def _take_role(self, slot: int, role: int) -> None:
+        s = self.inputs
+        s.role[slot], s.is_category[slot] = role, role in SLOTS_OF_TIME
+        if role in FIXED_FRAMES:
+            # A week of a year looks like any other trend if it is scaled to its own spread.
+            s.centre[slot], s.spread[slot] = FIXED_FRAMES[role]
+            s.inverse[slot] = 1.0 / s.spread[slot]
 
     def _chain_calendar(self, clock: Any) -> None:
         slots = self.vocabulary.slots

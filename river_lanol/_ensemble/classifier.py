@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from river import base
 
 from river_lanol._ensemble.batches import predict_batch
@@ -92,5 +93,6 @@ class Classifier(Compiled, base.Classifier):
 def _likeliest(probabilities: Floats, classes: list[Any]) -> list[Any]:
     if not classes:
         return [None] * len(probabilities)
-    best, is_warm = probabilities.argmax(axis=1).tolist(), (probabilities.max(axis=1) > 0).tolist()
-    return [classes[index] if warm else None for index, warm in zip(best, is_warm)]
+    best = probabilities.argmax(axis=1)
+    best[probabilities[np.arange(len(best)), best] == 0.0] = -1
+    return list(map([*classes, None].__getitem__, best.tolist()))

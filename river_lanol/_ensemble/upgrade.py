@@ -128,7 +128,7 @@ def from_format_2(old: Mapping[str, Any]) -> dict[str, Any]:
             "last_target_width": 0.0,
         },
         "MLP": NO_KNOTS,
-        "KNN": {"late_effort": 3.0},
+        "KNN": {"late_effort": 3.0, "history_effort": 1e9},
     }
     for name, part in parts.items():
         if (kind := part["kind"]) in added:

@@ -135,7 +135,8 @@ def _as_text(labels: Iterable[Hashable]) -> dict[Hashable, str]:
 
 def write_labels(labels: list[Any], like: Frame) -> Any:
     """Return a series of labels. Outside pandas, those that share no column type become text."""
-    plain = {k: k.item() if isinstance(k, np.number | np.bool_ | np.str_) else k for k in labels}
+    distinct = dict.fromkeys(labels)
+    plain = {k: k.item() if isinstance(k, np.number | np.bool_ | np.str_) else k for k in distinct}
     kinds = {type(label) for label in plain.values()}
     if like.implementation.is_pandas_like():
         dtype = None if len(kinds) == 1 else object

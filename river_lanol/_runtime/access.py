@@ -24,10 +24,11 @@ from numba.extending import (
 
 from river_lanol._runtime.calls import native, teach
 from river_lanol._runtime.lanes import Lanes, spread
+from river_lanol._runtime.layout import ALIGNMENT
 from river_lanol._runtime.tables import Tables
 
 SomeTables = TypeVar("SomeTables", bound=Tables)
-_WORD = ir.IntType(64)
+_WORD, _BYTES = ir.IntType(64), ir.IntType(8).as_pointer()
 
 
 class _TablesType(types.Type):  # type: ignore[misc]
@@ -202,3 +203,20 @@ teach(
     lambda table: types.int64,
     lambda context, builder, sig, args: _fixed_word(builder, args[0], 1),
 )
+
+
+def _prefetch(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    start, small = (
+        builder.bitcast(_item_pointer(context, builder, sig, args), _BYTES),
+        ir.IntType(32),
+    )
+    kind = ir.FunctionType(ir.VoidType(), [_BYTES, small, small, small])
+    fetch = builder.module.declare_intrinsic("llvm.prefetch", [_BYTES], kind)
+    item = context.get_value_type(_item_type(*sig.args))
+    for offset in range(0, context.get_abi_sizeof(item), ALIGNMENT):
+        builder.call(fetch, [builder.gep(start, [_WORD(offset)]), small(0), small(3), small(1)])
+    return context.get_dummy_value()
+
+
+prefetch = native("prefetch")  # of `table[index]`, given the two
+teach(prefetch, [(_TableType, types.BaseTuple)], lambda table, index: types.void, _prefetch)

@@ -10,7 +10,7 @@ from river_lanol._runtime.compiling import stage
 from river_lanol._runtime.saving import public
 from river_lanol.members._knn import metric, vote
 
-_EFFORT, _LATE_EFFORT = 320.0, 2.0
+_EFFORT, _LATE_EFFORT, _HISTORY_EFFORT = 320.0, 2.0, 4.0
 _SETTLED_AGE = 2000  # rows, after which the metric learns from one in four
 _open = opener(vote.Vote)
 
@@ -51,7 +51,7 @@ class KNN(Member):
     sharpness
         Scales the powers of the distance by which votes fall. More favours the very nearest.
     effort
-        Scales how far back a search may go among live rows. History is searched in full.
+        Scales how far back a search may go. Sorted history is searched in full.
     """
 
     code = run_neighbours
@@ -67,7 +67,9 @@ class KNN(Member):
         return dict.fromkeys(("KNN", "KNN sharp", "KNN broad", "KNN on MLP"), 0.05)
 
     def new_state(self, task: Task) -> vote.Vote:
-        s = vote.Vote(effort=_EFFORT * self.effort, late_effort=_LATE_EFFORT)
+        s = vote.Vote(
+            effort=_EFFORT * self.effort, late_effort=_LATE_EFFORT, history_effort=_HISTORY_EFFORT
+        )
         s.lane_numbers[0] = range(BLOCK)
         s.powers[0] = 6, 14, 2.5, 9 if task.is_classifier else 5
         s.powers[0] *= self.sharpness

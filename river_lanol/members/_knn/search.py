@@ -8,6 +8,7 @@ no heap. It finds the nearest row of all, and most of the next few.
 import numpy as np
 
 from river_lanol._inputs.memory import BLOCK, STEPS, rounded
+from river_lanol._runtime.access import prefetch
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import scratch, table
 from river_lanol._runtime.lanes import above, filled, greatest, maximum, minimum, scaled
@@ -38,7 +39,9 @@ def scan(s: Search, newest: int, n_blocks: int, age_weight: float) -> None:
     distance = by_lane + above(s.lane_numbers[0], newest & 127) * _FAR  # not there yet
     best, found = filled(distance, _FAR), distance * 0
     for back in range(n_blocks):
+        older = block - 1 if block else memory.blocks - 1
         for i in range(s.n_scanned):
+            prefetch(memory.past_blocks, (older, s.scanned[i]))
             gap = abs(memory.past_blocks[block, s.scanned[i]] - s.scan_query[i])
             distance += scaled(minimum(gap, CAP * STEPS), s.scan_weights[i])
         found = maximum(found, above(best, distance) * back)
@@ -46,8 +49,7 @@ def scan(s: Search, newest: int, n_blocks: int, age_weight: float) -> None:
         price = int((back + 1) * BLOCK * per_row)
         if back & 1 and price >= greatest(best):
             break
-        block = block - 1 if block else memory.blocks - 1
-        distance = by_lane + min(price, _FAR)
+        block, distance = older, by_lane + min(price, _FAR)
     s.scan_results[0], s.scan_results[1] = best, found
     for pile in range(FOUND):
         choice = 1 << 30
@@ -56,3 +58,4 @@ def scan(s: Search, newest: int, n_blocks: int, age_weight: float) -> None:
         at = ((newest >> 7) - int(s.scan_results[1, choice & 127])) * BLOCK + (choice & 127)
         at = at if at >= 0 else at + len(memory.past_targets)
         s.nearest[pile] = at if choice < _FAR * BLOCK else -1
+        prefetch(memory.past_rows, (at, 0))

@@ -32,7 +32,8 @@ class Vote(Search):
     version = 2
 
     effort = real()  # the most columns times blocks that a scan takes on live rows
-    late_effort = real()  # times that, where labels are late
+    late_effort = real()  # times that, where labels are late,
+    history_effort = real()  # and in history
     powers = table(np.float32, 1, 4)
     n_found = scratch_integer()
     ages = scratch(np.float32, FOUND)
@@ -59,7 +60,7 @@ def _find(s: Vote) -> None:
         return
     newest, age_weight = place_of(memory, hidden), 0.0 if board.is_history else s.weights[0, 0]
     n_blocks = min((visible + 2 * BLOCK - 2 - (newest & 127)) >> 7, memory.blocks)
-    if not board.is_history:
+    if not (board.is_history and board.order.is_sorted):  # then the last rows are no fair sample
         # The less the stacker makes of the vote, the fewer rows are worth a look.
         trust = four(board.trust, (0, s.first))
         share = (
@@ -67,7 +68,8 @@ def _find(s: Vote) -> None:
         ) / _FULL_TRUST
         effort = s.effort * min(max(share, _LEAST_EFFORT), 1.0)
         # With late labels, the newest rows are no better neighbours than older ones.
-        effort *= min(1.0 + board.usual_delay / _LONG_DELAY, s.late_effort)
+        late_effort = min(1.0 + board.usual_delay / _LONG_DELAY, s.late_effort)
+        effort *= s.history_effort if board.is_history else late_effort
         n_blocks = min(n_blocks, max(int(effort / max(s.n_scanned, 1)), 1))
     scan(s, newest, n_blocks, age_weight)
     s.distances[0], found = 1e9, 0
