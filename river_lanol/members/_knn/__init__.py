@@ -11,7 +11,6 @@ from river_lanol._runtime.saving import public
 from river_lanol.members._knn import metric, vote
 
 _EFFORT, _LATE_EFFORT, _HISTORY_EFFORT = 320.0, 2.0, 4.0
-_SETTLED_AGE = 2000  # rows, after which the metric learns from one in four
 _open = opener(vote.Vote)
 
 
@@ -22,8 +21,8 @@ def run_neighbours(address: int, step: int, unused: int) -> None:
     if step == steps.ADVISE:
         vote.advise(s)
     elif step == (steps.JUDGE if board.is_history else steps.LEARN):
-        is_young = min(s.age, board.regime_rows) < _SETTLED_AGE
-        if not (is_skipped(s.age) or s.age & 1) or is_young or board.is_late or board.is_history:
+        is_turn = not (vote.is_settled(s) and (is_skipped(s.age) or s.age & 1))
+        if is_turn or board.is_late or board.is_history:
             vote.learn_metric(s)
     elif step == steps.REVIEW:
         if board.shock and not board.is_history:

@@ -25,6 +25,7 @@ _LEAST_VOTE = 0.01
 _FULL_TRUST = 0.8
 _LEAST_EFFORT = 0.15
 _LONG_DELAY = 20.0
+_SETTLED_AGE = 2000  # rows
 _CORRECTING = 3  # in this lane a regressor's neighbours vote on the error of its base
 
 
@@ -41,6 +42,12 @@ class Vote(Search):
     votes = scratch(np.float32, 4, FOUND)
     past = scratch(np.float32, 3, FOUND)  # the weights, targets and errors of those found
     vote_totals = scratch(np.float32, 1, 4)
+
+
+@kernel
+def is_settled(s: Vote) -> bool:
+    """Say whether the metric is old enough to learn from one row in four."""
+    return min(s.age, s.board.regime_rows) >= _SETTLED_AGE  # type: ignore[no-any-return]
 
 
 @kernel
@@ -102,7 +109,8 @@ def advise(s: Vote) -> None:
     board, inputs = s.board, s.inputs
     s.n_found = 0
     # Rows that come late teach the metric in turns, and history teaches it by its tests.
-    if board.purpose != steps.LESSON or not (is_skipped(inputs.now) or board.is_history):
+    is_turn = not (is_skipped(inputs.now) or (is_settled(s) and inputs.now & 1))
+    if board.purpose != steps.LESSON or (is_turn and not board.is_history):
         _find(s)
     for output in range(inputs.n_outputs):
         set_four(board.advice, (output, s.first), 0.0 if s.n_found else ASLEEP)
