@@ -17,6 +17,8 @@ from river_lanol._runtime.lanes import total
 from river_lanol.combiners import _stacking
 from river_lanol.combiners._stacking import Stack
 
+# Its members err alike for whole spells, so a forest starts with more trust in the cautious mix.
+_LIVE_FINALIST_PRIORS = (0.28, 0.44, 0.14, 0.14)
 _TEST_WEIGHT = 0.5  # a held row is tested more than once
 _LEAST_NOVELTY = 0.6  # where more rows are repeats, those held out are too few kinds to judge by
 _INDEPENDENT_WAIT = 6.0  # rows
@@ -179,6 +181,7 @@ class StackerStage(Member):
         s = Stacking(chunks=-(-len(priors) // 4), **_stacking.settings(task.is_classifier))
         s.live.set_up(priors)
         s.history.set_up(priors)
+        s.live.finalist_priors[0] = s.live.finalist_trust[0] = _LIVE_FINALIST_PRIORS
         first = 0
         for member in self.members:
             if member.errs_relatively:

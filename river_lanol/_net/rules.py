@@ -33,4 +33,4 @@ def opens_child(s: Radii, mass: float, scatter: float, n_children: int, nearest:
     """Say whether a ball opens a child under the adaptive rule. Distances are squared."""
     if n_children == 0:
         return bool(mass >= s.split_after and scatter > 0.0)
-    return bool(n_children < s.max_children and nearest > s.radius_ratio**2 * scatter > 0.0)
+    return bool(n_children < s.max_children and nearest > s.radius_ratio**2.0 * scatter > 0.0)

@@ -179,7 +179,8 @@ def update(s: Mixer, n: int, y: float, w: float) -> None:
         if s.mix_gradient:
             loss = bounded(slope * bounded(s.forecasts[i] - mean, 1e150) * rate, _HUGE)
         else:
-            loss = min(judge(kind, s.mix_level, s.forecasts[i], y)[0] * rate, _HUGE)
+            loss, _ = judge(kind, s.mix_level, s.forecasts[i], y)
+            loss = min(loss * rate, _HUGE)
             if is_likelihood and kind == SQUARED:  # a Gaussian at the mix's own squared error
                 loss *= 0.5
         s.mix_losses[i] = loss

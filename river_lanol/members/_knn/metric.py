@@ -19,7 +19,7 @@ from river_lanol._runtime.lanes import exp, maximum, minimum, sqrt, total
 _AGE_WEIGHT = 2e-5  # of one row, at first
 _AGE_WEIGHT_AFTER_DRIFT = 6e-4
 _DOUBT = 0.7  # the share of the factors that a full shock takes back
-_RELEVANCE_POWER = 0.4
+_RELEVANCE_POWER, _LATE_POWER = 0.4, 0.7  # late labels teach the factors less
 _IMPORTANCE_POWER = 1.5
 _MOST_SCANNED = 12
 _UNSCANNED = 0.1  # the share of the weight that the scan may leave out
@@ -50,11 +50,12 @@ class Metric(MemberState):
 def set_metric(s: Metric) -> None:
     """Join the columns' merits with what is learned, and set their importance to match."""
     mass, best = 1e-30, 1e-30
+    power = _LATE_POWER if s.board.usual_delay > 1.0 else _RELEVANCE_POWER
     for eight in range(len(s.inputs.z)):
         s.weights[eight] = exp(s.log_factors[eight]) * (_AGE_WEIGHT if eight == 0 else 0.0)
     for column in range(1, s.inputs.n_columns):
         learned = np.exp(s.log_factors[column >> 3, column & 7])
-        weight = s.inputs.importance[column] = learned * s.inputs.merit[column] ** _RELEVANCE_POWER
+        weight = s.inputs.importance[column] = learned * s.inputs.merit[column] ** power
         mass, best = mass + weight, max(best, weight)
     for column in range(1, s.inputs.n_columns):
         s.weights[column >> 3, column & 7] = s.inputs.importance[column] / mass
