@@ -31,9 +31,7 @@ _NEEDLESS_PASSES = {
     "MakeFunctionToJitFunction",
     "WithLifting",
 }
-_LONGEST_INLINED = int(
-    __import__("os").environ.get("L", 900)
-)  # instructions; LLVM would optimise a longer kernel anew in each caller
+_LONGEST_INLINED = 250  # instructions; LLVM would optimise a longer kernel anew in each caller
 
 
 class _Whole(JITCodeLibrary):  # type: ignore[misc]
