@@ -42,7 +42,6 @@ REHEARSAL = 2  # it is an old row, learned again because the last ones are no fa
 TEST = 3  # it is an old row that was held out
 
 ASLEEP = 1e6  # advice that is none
-WILD = 1e3  # advice past this is broken
 NO_BASE = 0  # a column that is always 0
 FIRST_ADVICE = 4
 _LEAST_FORGETFULNESS = 0.01

@@ -26,7 +26,7 @@ CLASSES_PER_MIB = 40
 _BYTES_PER_NAME = 256  # a longer name counts as several
 _BYTES_PER_CLASS = 200
 _BYTES_PER_SHORT_NAME = 152
-_PYTHON_BYTES, _BYTES_PER_TABLES = 6500, 750  # of Python's own objects
+_PYTHON_BYTES, _BYTES_PER_TABLES = 5000, 750  # of Python's own objects
 _FIRST_SLOTS = 8
 _FEW_CLASSES = 32  # up to here room for classes doubles, since resizing costs more than the room
 

@@ -13,10 +13,10 @@ import numpy as np
 
 from river_lanol._inputs.columns import Inputs
 from river_lanol._inputs.scales import TARGET
+from river_lanol._math.outliers import WILD
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import integer, link, table
 from river_lanol._runtime.tables import Tables
-from river_lanol.combiners._stacking import WILD
 
 _OCTAVES = 8
 _LARGEST = 0.7  # of the mean target

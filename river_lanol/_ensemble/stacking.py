@@ -88,9 +88,7 @@ def _advise(s: Stacking, stack: Stack) -> None:
     if inputs.is_classifier:
         restore_copies(board.copies, board.answer)
     else:
-        origin, apart = 0.0, 0.0
-        for chunk in range(stack.chunks):
-            origin += total(stack.shares[chunk] * four(stack.values, (0, 4 * chunk)))
+        origin, apart = stack.origin, 0.0
         for chunk in range(stack.chunks):
             apart += total(stack.shares[chunk] * abs(four(stack.values, (0, 4 * chunk)) - origin))
         board.disagreement = apart * inputs.spread[TARGET]

@@ -138,13 +138,13 @@ def read_dict(s: Reading, x: int) -> bool:
     return not s.has_left_over
 
 
-def _viewer(rows: Rows) -> Callable[[str], Any]:
+def _viewer(tables: Tables) -> Callable[[str], Any]:
     """Return what gives a flat view of a table. The views share one buffer, to save memory."""
-    arena, padding, place_of = rows.scratch_arena
+    arena, padding, place_of = tables.scratch_arena
     whole: Any = memoryview(arena)[padding:]
 
     def view(name: str) -> Any:
-        (shape, start), dtype = place_of(name), rows.tables[name].dtype
+        (shape, start), dtype = place_of(name), tables.tables[name].dtype
         return whole[start : start + math.prod(shape) * dtype.itemsize].cast(dtype.char)
 
     return view
@@ -165,8 +165,8 @@ class RowReader:
         )
         self.reading.types[:] = list(map(id, _TYPES))
         self.reading.epochs[:] = id(FIRST_DAY), id(EPOCH)
-        self._kinds, self._names = self.reading.kinds.data, self.reading.names.data
-        self._clock_slots = self.reading.clock_slots.data
+        view = _viewer(self.reading)
+        self._kinds, self._names, self._clock_slots = map(view, ("kinds", "names", "clock_slots"))
         self._allocate(n_slots, n_answers)
         self.meet(vocabulary.slots)
 

@@ -6,6 +6,7 @@ claims. Here an error counts in full unless it is far beyond the largest of late
 
 from river_lanol._runtime.compiling import kernel
 
+WILD = 1e3  # a standardised target or a logit past this is broken
 FENCE = 1.7  # in multiples of that peak
 LULL = 16.0  # rows with one target, after which another is a rare event
 _PEAK_MEMORY = 2000.0  # rows

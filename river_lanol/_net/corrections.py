@@ -161,8 +161,8 @@ def reframe_corrections(s: Corrections, column: int, ratio: float, shift: float)
     eight, lane = column >> 3, column & 7
     stretch = 1.0 / ratio if 0.25 < ratio < 16.0 else 0.0
     # A column of no importance gets no slopes, so one that is sound again must be given a try.
-    for each in range(len(s.point) if column and ratio > COLLAPSED_RATIO else 0):
-        if eight < len(s.point):
+    if 0 < column < 4 * s.linear_fours and ratio > COLLAPSED_RATIO:
+        for each in range(len(s.point)):
             hope = _HOPE * greatest(s.slope_gains[each])
             s.slope_gains[eight, lane] = max(s.slope_gains[eight, lane], hope)
     for ball in range(s.n_balls if eight < len(s.point) else 0):

@@ -7,11 +7,11 @@ import math
 
 import numpy as np
 
-from river_lanol._ensemble.board import REHEARSAL, WILD, is_shuffling
+from river_lanol._ensemble.board import REHEARSAL, is_shuffling
 from river_lanol._inputs.columns import Inputs
 from river_lanol._inputs.regressors import read_regressors
 from river_lanol._inputs.scales import TARGET, believed, widest_error
-from river_lanol._math.outliers import LULL, least_noise, tamed
+from river_lanol._math.outliers import LULL, WILD, least_noise, tamed
 from river_lanol._math.scalars import followed_noise, softmax
 from river_lanol._net import corrections, means, plane
 from river_lanol._net.corrections import HIGH, LOW, Corrections

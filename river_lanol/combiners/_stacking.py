@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from river_lanol._math import least_squares
 from river_lanol._math.errors import measure_errors
-from river_lanol._math.outliers import least_noise
+from river_lanol._math.outliers import WILD, least_noise
 from river_lanol._math.scalars import followed_noise, softmax
 from river_lanol._runtime.access import four, set_four
 from river_lanol._runtime.compiling import kernel
@@ -26,7 +26,6 @@ from river_lanol._runtime.lanes import above, exp, least, log, maximum, minimum,
 from river_lanol._runtime.tables import Tables
 from river_lanol.combiners._sharing import reweigh
 
-WILD = 1e3
 BOLD, CAUTIOUS, FIRST_SOLOIST = range(3)  # the finalists
 FINALIST_PRIORS = (0.4, 0.2, 0.2, 0.2)
 _CAUTION = 0.4  # how much of the departure the cautious finalist takes
@@ -66,6 +65,7 @@ class Stack(Tables):
     awake = scratch(np.float32, "chunks", 4)
     shares = scratch(np.float32, "chunks", 4)  # the priors of those awake, summing to 1
     awake_prior = scratch_real()
+    origin = scratch_real()  # a regressor's prior mix
     values = scratch(np.float32, "outputs", "columns")  # the advice, then the finalists
     errors = scratch(np.float32, "outputs", "columns")
     pooled = scratch(np.float64, "outputs")
@@ -166,7 +166,7 @@ def mix(s: Stack, advice: Any, first: int, n_outputs: int) -> None:
             usual += s.shares[chunk] * value
             departure += s.gain[chunk] * value
         # Around the prior mix, a regressor's weights sum to 1.
-        origin = total(usual)
+        origin = s.origin = total(usual)
         step = total(departure) - (0.0 if s.is_classifier else origin * departed)
         s.values[output, end + BOLD] = origin + step
         s.values[output, end + CAUTIOUS] = origin + step * _CAUTION
@@ -267,11 +267,8 @@ def learn(s: Stack, n_outputs: int, target: float, w: float, peak: float) -> Non
         noise = 1.0 / (rest * max(1.0 - rest, 0.05))
         error = rest * noise
     else:
-        origin = 0.0
         for chunk in range(s.chunks):
-            origin += total(s.shares[chunk] * four(s.values, (0, 4 * chunk)))
-        for chunk in range(s.chunks):
-            s.inputs[chunk] = (four(s.values, (0, 4 * chunk)) - origin) * s.awake[chunk]
+            s.inputs[chunk] = (four(s.values, (0, 4 * chunk)) - s.origin) * s.awake[chunk]
         error, noise = target - s.values[0, end + BOLD], s.noise + least_noise(peak)
         s.noise = followed_noise(s.noise, error, 1.0, s.n_rounds / 2.0 - 1.0)
     step = 0.0

@@ -124,6 +124,7 @@ class Linear(Member):
     drifts
         One model for each: how far a coefficient may move in a row, as a variance in squared
         errors. In a regressor with `Additive`, the first is fitted jointly with the categories.
+        Past 15 features, settled models learn in turns, each from every other row.
     """
 
     code = run_lines

@@ -4,6 +4,7 @@ import collections
 import datetime
 import decimal
 import math
+import pickle
 import random
 import zoneinfo
 
@@ -12,6 +13,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from river_lanol._ensemble.entries import run_dict
 from river_lanol._inputs.batch import Batch
@@ -97,6 +100,29 @@ def test_the_reader_agrees_with_python_on_dates_categories_and_gaps():
         backwards = {name: x[name] for name in reversed(x) if x[name] is not None}
         for spelt in (x, backwards, collections.OrderedDict(x)):
             assert read(reader, spelt)[1] == {}
+            assert entries(reader.rows) == encoded(vocabulary, x)
+
+
+@given(st.datetimes() | st.dates())
+@example(datetime.datetime(1969, 12, 31, 23, 59, 59, 999_999))
+@example(datetime.date(2024, 2, 29))
+def test_the_kernel_takes_a_date_without_a_zone_and_agrees_with_python(when):
+    vocabulary, x = new_vocabulary(), {"when": when, "a": 1.0}
+    admit(vocabulary, vocabulary.encode(x)[2])
+    reader = RowReader(vocabulary, 8, 1)
+    assert read(reader, x)[0] or not 1700 < when.year < 2240
+    assert entries(reader.rows) == encoded(vocabulary, x)
+
+
+@given(st.lists(st.lists(st.sampled_from(["aa", "bb", "cc", 1000, "new"]), unique=True)))
+def test_the_names_of_the_last_row_never_mislead_the_reader(layouts):
+    vocabulary = new_vocabulary()
+    admit(vocabulary, dict.fromkeys(["aa", "bb", "cc", 1000], False))
+    reader = RowReader(vocabulary, 8, 1)
+    for names in layouts:
+        x = {name: float(i) for i, name in enumerate(names)}
+        for spelt in (x, pickle.loads(pickle.dumps(x))):  # the same objects, then equal ones
+            read(reader, spelt)
             assert entries(reader.rows) == encoded(vocabulary, x)
 
 

@@ -72,3 +72,16 @@ def test_the_default_forest_needs_each_of_its_members(name):
         live_loss(forest(y, members=listed), X, y, last=len(y) // 2) for listed in (None, others)
     )
     assert with_it < 0.85 * without
+
+
+def test_the_knots_let_the_mlp_learn_a_zigzag():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(N, 6))
+    y = np.sin(3 * X).sum(axis=1) + rng.normal(0, 0.1, N)
+    assert live_loss(forest(y, members=[members.MLP()]), X, y) < 0.35 * y.std()
+
+
+def test_with_late_labels_additive_learns_each_range_of_a_number():
+    X = np.random.default_rng(0).uniform(-1, 1, (N, 2))
+    y = np.abs(X).sum(axis=1)
+    assert live_loss(forest(y, members=[members.Additive()]), X, y, delay=20) < 0.5 * y.std()

@@ -18,14 +18,10 @@ FIRST_FORMATS = dict.fromkeys(
 # These learn by other rules now, so only the answer before any more learning is the same.
 # `test_mature.py` holds them to learning at least as well.
 LEARN_DIFFERENTLY = {
-    f"{name}.1"
-    for name in [
-        "forest_regressor",
-        "forest_classifier",
-        "Linear",
-        "linear_experts",
-        "AggregatedRegressor",
-    ]
+    *("forest_regressor.1", "forest_classifier.1", "linear_experts.1"),
+    *("Linear.1", "AggregatedRegressor.1"),
+    *("forest_regressor.2", "forest_classifier.2", "linear_experts.2"),
+    *("listed_members.2", "net_regressor.2", "net_classifier.2"),
 }
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
@@ -42,7 +43,29 @@ def check_recovery(model, stream, clean_rows):
 @example(stream=[Segment("scaled", "target", 12, 1500)])
 @example(stream=[Segment("constant", "target", 0, 1500)])
 def test_a_learner_recovers(make, stream):
-    check_recovery(make(), stream, clean_rows=5000)
+    check_recovery(make(), stream, segments.CLEAN_ROWS)
+
+
+def in_turn(kind, column, exponents, n_rows):
+    return [Segment(kind, column, exponent, n_rows) for exponent in exponents]
+
+
+@each(segments.COMPILED)
+@pytest.mark.parametrize(
+    "episodes",
+    [
+        in_turn("scaled", "target", [3, 9, 5, 11, 4, 8, 6, 10], 500),
+        in_turn("scaled", "a", [3, 9, 5, 11, 4, 8], 500),
+        [Segment("scaled", "target", 12, 500), Segment("monotone", "a", -8, 20_000)],
+        [Segment("monotone", "target", 2, 30_000)],
+        [Segment("monotone", "c", 4, 20_000)],
+    ],
+    ids=["targets", "features", "narrow_after_wild", "level_falls", "junk_for_long"],
+)
+def test_a_learner_recovers_again_and_again(make, episodes):
+    model, rng = make(), np.random.default_rng(0)
+    results = [segments.episode(model, [each], rng) for each in episodes]
+    assert all(is_finite and ratio <= segments.TOLERANCE for is_finite, ratio in results)
 
 
 @each(segments.AGGREGATED)

@@ -1,11 +1,11 @@
 """Asking the members about the current row, and teaching it to them."""
 
 from river_lanol._ensemble import board as steps
-from river_lanol._ensemble.board import ASLEEP, FIRST_ADVICE, WILD, open_member
+from river_lanol._ensemble.board import ASLEEP, FIRST_ADVICE, open_member
 from river_lanol._ensemble.driver.state import Driver
 from river_lanol._inputs.scales import TARGET, believed, standardised, widest_error
 from river_lanol._math.errors import measure_errors
-from river_lanol._math.outliers import LULL, tamed
+from river_lanol._math.outliers import LULL, WILD, tamed
 from river_lanol._runtime.compiling import call_stage, kernel
 
 

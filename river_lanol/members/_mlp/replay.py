@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from river_lanol._ensemble.board import WILD, forgetfulness, is_shuffling
+from river_lanol._ensemble.board import forgetfulness, is_shuffling
 from river_lanol._inputs.memory import place_of
+from river_lanol._math.outliers import WILD
 from river_lanol._math.scalars import clamp, uniform
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import real, scratch, table
