@@ -88,11 +88,9 @@ def _plain_date(s: Reading, value: int) -> float:
     if objects.has_zone(value) if has_time else objects.type_of(value) != s.types[_DATE]:
         return math.inf
     days, seconds, micro = objects.time_between(value, s.epochs[int(has_time)])
-    return (
-        ((days * 86_400 + seconds) * 1_000_000 + micro) / 1e6
-        if abs(days) < _EXACT_DAYS
-        else math.inf
-    )
+    if abs(days) >= _EXACT_DAYS:
+        return math.inf
+    return ((days * 86_400 + seconds) * 1_000_000 + micro) / 1e6  # type: ignore[no-any-return]
 
 
 @kernel
@@ -196,10 +194,8 @@ class RowReader:
         n, rest = self.starts[1], {}
         for name in self._left_over:
             value = x[name]
-            if (
-                type(value) in _DATES
-                and self._clock_slots[slot := self.vocabulary.slots.get(name, 0)]
-            ):
+            slot = self.vocabulary.slots.get(name, 0) if type(value) in _DATES else 0
+            if self._clock_slots[slot]:
                 self.slots[n], self.slots[n + 1] = slot, self._clock_slots[slot]
                 self.values[n], self.values[n + 1] = instant_and_clock(value)
                 n += 2

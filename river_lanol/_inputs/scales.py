@@ -95,7 +95,7 @@ def standardised(s: Scales, slot: int, value: float) -> float:
 @kernel
 def widest_error(s: Scales) -> float:
     """Return the largest standardised error that the target can cause. More is the model's own."""
-    return max(2.0 * s.peak[TARGET] * s.inverse[TARGET], 2.0)  # type: ignore[no-any-return]
+    return max(2.0 * s.peak[TARGET] * s.inverse[TARGET], 2.0)
 
 
 @kernel

@@ -41,18 +41,15 @@ def kernel(function: Function) -> Function:
     @functools.cache
     def compiled(kinds: tuple[Any, ...]) -> Any:
         options = {"no_cpython_wrapper": True, "no_rewrites": True, **_OPTIONS}
-        return numba.njit([kinds], pipeline_class=KernelCompiler, **options)(function).overloads[
-            kinds
-        ]
+        dispatcher = numba.njit([kinds], pipeline_class=KernelCompiler, **options)(function)
+        return dispatcher.overloads[kinds]
 
     class Typing(AbstractTemplate):  # type: ignore[misc]
         key = function
 
         def generic(self, args: tuple[Any, ...], kwargs: Any) -> Any:
-            names = function.__code__.co_varnames
-            return compiled(
-                tuple(map(_widened, args, map(function.__annotations__.get, names)))
-            ).signature
+            annotations = map(function.__annotations__.get, function.__code__.co_varnames)
+            return compiled(tuple(map(_widened, args, annotations))).signature
 
     def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         result = compiled(signature.args)
@@ -87,9 +84,7 @@ def stage(function: Callable[[int, int, int], None]) -> Callable[[], int]:
     exception cannot leave a stage: it ends the stage and goes to `sys.unraisablehook`.
     """
     # What `numba.cfunc` builds, but that would compile at once and with Numba's own cache.
-    callback = cast(
-        Any, CFunc(function, (_STAGE_ARGUMENTS, numba.void), {}, _OPTIONS, EntryCompiler)
-    )
+    callback: Any = CFunc(function, (_STAGE_ARGUMENTS, numba.void), {}, _OPTIONS, EntryCompiler)
     callback._cache = Cache(function)
 
     def address() -> int:

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from river_lanol._math.outliers import WILD
 from river_lanol._math.scalars import clamp
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.compiling import entry, kernel
@@ -67,9 +68,9 @@ def _round(s: StackerPanel, n: int, y: float, w: float) -> float:
         if s.played[i] > 0.0:
             reach = max(reach, abs(bounded(s.row[i] - centre, LARGEST_ERROR)))
     # No admitted expert may look wild, however small the errors have been.
-    unit = max(_UNIT * math.sqrt(s.mix_scale), 2.0 * reach / _stacking.WILD)
+    unit = max(_UNIT * math.sqrt(s.mix_scale), 2.0 * reach / WILD)
     for piece in range(4 * s.chunks):
-        s.advice[0, piece] = _stacking.WILD
+        s.advice[0, piece] = WILD
     for i in range(n):
         slot = s.slots[i]
         if s.played[i] > 0.0 and slot >= 0:
@@ -94,7 +95,7 @@ def _fit(s: StackerPanel, error: float, unit: float, w: float) -> None:
     stack, has_unit = s.stack, s.mix_scale > 0.0
     track_scale(s, error * error)
     if has_unit:
-        peak = min(math.sqrt(s.mix_recurring) / unit, _stacking.WILD)
+        peak = min(math.sqrt(s.mix_recurring) / unit, WILD)
         target = stack.pooled[0] + clamp(error / unit, peak)
         _stacking.judge_finalists(stack, stack.values, 4 * s.chunks, 1, target, w, peak)
         _stacking.learn(stack, 1, target, w, peak)

@@ -86,7 +86,7 @@ def category_weight(s: Scale, place: int) -> float:
     if s.board.purpose != TEST:
         return 1.0
     commonness = min(float(s.term_masses[place]) / (_COMMON_SHARE * s.n_errors + 1.0), 1.0)
-    return _RETEST_WEIGHT * commonness**3.0
+    return _RETEST_WEIGHT * commonness * commonness * commonness
 
 
 @kernel
