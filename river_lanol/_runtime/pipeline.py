@@ -43,7 +43,8 @@ class _Whole(JITCodeLibrary):  # type: ignore[misc]
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if function.linkage == binding.Linkage.linkonce_odr:
-                function.linkage = "internal"  # so that a kernel with one caller is inlined
+                # LLVM may now change how it is called, so no symbol may lead other code to it.
+                function.linkage = "private"
         tuning = binding.create_pipeline_tuning_options(speed_level=min(int(config.OPT), 2))
         # Loops are short, and `lanes` has made the vectors.
         tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = False
