@@ -25,8 +25,9 @@ def test_a_new_law_takes_at_most_twice_the_rows_that_a_fresh_forest_needs(seed):
     assert old[-600:].mean() < fresh[200:500].mean()
 
 
-def test_a_law_that_returns_is_recalled_rather_than_learned_again():
-    missed = errors(*stream(np.arange(8000) // 3000 == 1))
+@pytest.mark.parametrize("seed", range(1, 7))
+def test_a_law_that_returns_is_recalled_rather_than_learned_again(seed):
+    missed = errors(*stream(np.arange(8000) // 3000 == 1), seed=seed)
     assert missed[6050:6300].mean() < 0.5 * missed[3050:3300].mean()
 
 

@@ -32,6 +32,7 @@ _YOUNG, _OLDEST = 300.0, 8192.0  # rows; a regime's age sets the learning rate
 _MOST_EVIDENCE = 3.0  # from one row
 _CHANGE_SLACK, _RETURN_SLACK = 0.4, 0.2
 _ENOUGH = 15.0
+_CHANGE_AS_RETURN = 0.6
 _WARINESS = 40.0  # times the squared correlation of successive errors, on top of that
 _HISTORY_WARINESS = 3.0
 _SHORTEST_REGIME = 20.0  # rows
@@ -128,7 +129,8 @@ def watch_drift(s: Drift) -> float:
         s.return_evidence = max(
             s.return_evidence + clamp(lead, _MOST_EVIDENCE) - _RETURN_SLACK, 0.0
         )
-        if s.return_evidence > enough:
+        # A law that returns is a change too, and that alarm would overwrite the spare.
+        if s.return_evidence + _CHANGE_AS_RETURN * min(s.change_evidence, enough) > enough:
             _start_regime(s, _SHORTEST_REGIME, shock)
             return 1e-3 if board.is_history else 0.0
     excess = miss - s.regimes[CURRENT, USUAL_MISS]
