@@ -17,21 +17,30 @@ from numba.extending import lower_builtin, models, register_model
 _WORD = ir.IntType(64)
 
 
-def teach(
-    function: Any, patterns: list[tuple[Any, ...]], result: Callable[..., Any], emit: Any
-) -> None:
-    """Teach Numba `function` on arguments that match a pattern of type classes."""
+def declare(function: Any, signature_of: Callable[[tuple[Any, ...]], Any]) -> None:
+    """Tell Numba the signature of `function`, or None, for the types of its arguments."""
 
     class Typing(AbstractTemplate):  # type: ignore[misc]
         key = function
 
         def generic(self, args: tuple[Any, ...], kwargs: Any) -> Any:
-            if any(len(p) == len(args) and all(map(isinstance, args, p)) for p in patterns):
-                returned = result(*args)
-                return None if returned is None else signature(returned, *args)
-            return None
+            return signature_of(args)
 
     infer_global(function, types.Function(Typing))
+
+
+def teach(
+    function: Any, patterns: list[tuple[Any, ...]], result: Callable[..., Any], emit: Any
+) -> None:
+    """Teach Numba `function` on arguments that match a pattern of type classes."""
+
+    def signature_of(args: tuple[Any, ...]) -> Any:
+        if any(len(p) == len(args) and all(map(isinstance, args, p)) for p in patterns):
+            returned = result(*args)
+            return None if returned is None else signature(returned, *args)
+        return None
+
+    declare(function, signature_of)
     for pattern in patterns:
         lower_builtin(function, *pattern)(emit)
 

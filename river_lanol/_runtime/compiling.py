@@ -9,10 +9,10 @@ from llvmlite import ir
 from numba import types
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin
 
 from river_lanol._runtime.caching import Cache, watch
+from river_lanol._runtime.calls import declare
 from river_lanol._runtime.pipeline import EntryCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -44,19 +44,16 @@ def kernel(function: Function) -> Function:
         dispatcher = numba.njit([kinds], pipeline_class=KernelCompiler, **options)(function)
         return dispatcher.overloads[kinds]
 
-    class Typing(AbstractTemplate):  # type: ignore[misc]
-        key = function
-
-        def generic(self, args: tuple[Any, ...], kwargs: Any) -> Any:
-            annotations = map(function.__annotations__.get, function.__code__.co_varnames)
-            return compiled(tuple(map(_widened, args, annotations))).signature
+    def signature_of(args: tuple[Any, ...]) -> Any:
+        annotations = map(function.__annotations__.get, function.__code__.co_varnames)
+        return compiled(tuple(map(_widened, args, annotations))).signature
 
     def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         result = compiled(signature.args)
         context.add_linking_libs(result.library.with_callees)
         return context.call_internal(builder, result.fndesc, signature, args)
 
-    infer_global(function, types.Function(Typing))
+    declare(function, signature_of)
     lower_builtin(function, types.VarArg(types.Any))(call)
     return function
 
