@@ -42,6 +42,12 @@ def uniform(s: Any) -> float:
 
 
 @kernel
+def turn_of(count: int, n_turns: int) -> int:
+    """Deal counts evenly among some turns, in a pattern that keeps step with no stream's."""
+    return (count * 2654435761 & 0xFFFFFFFF) * n_turns >> 32
+
+
+@kernel
 def is_skipped(count: int) -> bool:
-    """Pick every other count on average, in a pattern that keeps step with no stream's."""
-    return count * 2654435761 & 0x80000000 != 0
+    """Pick every other count on average."""
+    return turn_of(count, 2) == 1

@@ -11,7 +11,7 @@ from river_lanol._inputs import regressors
 from river_lanol._inputs.regressors import Regressors
 from river_lanol._math import least_squares
 from river_lanol._math.outliers import least_noise
-from river_lanol._math.scalars import followed_noise
+from river_lanol._math.scalars import followed_noise, turn_of
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.checks import read_numbers
 from river_lanol._runtime.compiling import kernel, stage
@@ -105,7 +105,7 @@ def run_lines(address: int, step: int, unused: int) -> None:
     elif step == steps.LEARN:
         takes_turns = s.models > 1 and s.row.n > _MANY_COLUMNS and s.age > _SETTLED_AGE
         for model in range(s.models):
-            if not takes_turns or (s.age + model) & 1:
+            if not takes_turns or model & 1 == turn_of(s.age, 2):
                 _learn(s, model)
     elif step == steps.REFRAME:
         for model in range(s.models):

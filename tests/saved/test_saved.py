@@ -22,6 +22,7 @@ LEARN_DIFFERENTLY = {
     *("Linear.1", "AggregatedRegressor.1"),
     *("forest_regressor.2", "forest_classifier.2", "linear_experts.2"),
     *("listed_members.2", "net_regressor.2", "net_classifier.2"),
+    *("forest_regressor.3", "forest_classifier.3"),
 }
 
 

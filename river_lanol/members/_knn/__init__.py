@@ -3,7 +3,6 @@
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble.member import Member, Task
 from river_lanol._inputs.memory import BLOCK
-from river_lanol._math.scalars import is_skipped
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.checks import check_number
 from river_lanol._runtime.compiling import stage
@@ -21,8 +20,7 @@ def run_neighbours(address: int, step: int, unused: int) -> None:
     if step == steps.ADVISE:
         vote.advise(s)
     elif step == (steps.JUDGE if board.is_history else steps.LEARN):
-        is_turn = not (vote.is_settled(s) and (is_skipped(s.age) or s.age & 1))
-        if is_turn or board.is_late or board.is_history:
+        if vote.is_turn(s, 1) or board.is_late or board.is_history:
             vote.learn_metric(s)
     elif step == steps.REVIEW:
         if board.shock and not board.is_history:

@@ -10,7 +10,7 @@ import numpy as np
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble.board import ASLEEP, NO_BASE
 from river_lanol._inputs.memory import BLOCK, place_of
-from river_lanol._math.scalars import is_skipped
+from river_lanol._math.scalars import turn_of
 from river_lanol._runtime import lanes
 from river_lanol._runtime.access import four, set_four
 from river_lanol._runtime.compiling import kernel
@@ -45,9 +45,10 @@ class Vote(Search):
 
 
 @kernel
-def is_settled(s: Vote) -> bool:
-    """Say whether the metric is old enough to learn from one row in four."""
-    return min(s.age, s.board.regime_rows) >= _SETTLED_AGE  # type: ignore[no-any-return]
+def is_turn(s: Vote, young_turns: int) -> bool:
+    """Say whether the metric learns from this row: one in `young_turns`, and later in four."""
+    is_settled = min(s.age, s.board.regime_rows) >= _SETTLED_AGE
+    return turn_of(s.inputs.now, 4 if is_settled else young_turns) == 0
 
 
 @kernel
@@ -109,8 +110,7 @@ def advise(s: Vote) -> None:
     board, inputs = s.board, s.inputs
     s.n_found = 0
     # Rows that come late teach the metric in turns, and history teaches it by its tests.
-    is_turn = not (is_skipped(inputs.now) or (is_settled(s) and inputs.now & 1))
-    if board.purpose != steps.LESSON or (is_turn and not board.is_history):
+    if board.purpose != steps.LESSON or (is_turn(s, 2) and not board.is_history):
         _find(s)
     for output in range(inputs.n_outputs):
         set_four(board.advice, (output, s.first), 0.0 if s.n_found else ASLEEP)

@@ -7,7 +7,7 @@ import numpy as np
 from river_lanol._ensemble.board import forgetfulness, is_shuffling
 from river_lanol._inputs.memory import place_of
 from river_lanol._math.outliers import WILD
-from river_lanol._math.scalars import clamp, uniform
+from river_lanol._math.scalars import clamp, is_skipped, turn_of, uniform
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import real, scratch, table
 from river_lanol._runtime.lanes import Vector, above, lowest_bit, sqrt, total
@@ -130,7 +130,7 @@ def replay(s: Replay) -> None:
     s.second_rates[0] = _unit_rates(s.second_steps[0], SECOND) * 0.25
     n_replays = s.replays + _EARLY_REPLAYS / (1.0 + age / 200.0)
     if age > _SETTLED_AGE and not board.is_history:  # then it gains little from the last replay
-        n_replays -= 1.0
+        n_replays -= is_skipped(s.age)
     n_replays += _SHUFFLING_REPLAYS * is_shuffling(board)
     for turn in range(max(int(n_replays), 0), -1, -1):
         at = place_of(s.memory, int(uniform(board) * horizon))
@@ -141,7 +141,7 @@ def replay(s: Replay) -> None:
     kept = 1.0 - rate * (_HISTORY_DECAY if board.is_history else _WEIGHT_DECAY)
     pace = 1.0 if board.is_history else max(forgetfulness(board), _LEAST_FOLLOW)
     follow = max(pace / _AVERAGED_ROWS, 4.0 / (age + 4.0))
-    for column in range(inputs.now & 3, inputs.n_columns, 4):
+    for column in range(turn_of(inputs.now, 4), inputs.n_columns, 4):
         _average(s.first_layer, s.input_rows[column], kept, follow, 4.0)
     for row in range(inputs.now & 15, min(KNOTS * (inputs.n_columns - 1), len(s.knots)), 16):
         _average(s.knots, row, kept, follow, 16.0)
