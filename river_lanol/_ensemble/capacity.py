@@ -139,6 +139,8 @@ class Capacity:
         """Return the names that are to get slots, each with its role in a date's calendar."""
         # By name, so that the order of a dict's keys changes nothing.
         roles = dict.fromkeys(sorted(unknown, key=canonical), 0)
+        if Clock not in map(type, roles):
+            return roles
         room = self.most_slots - self.vocabulary.widest - len(unknown) // 2 - self.inputs.columns
         for clock in [name for name in roles if type(name) is Clock]:
             roles[clock] = HALF_HOUR

@@ -2,7 +2,7 @@
 
 from river_lanol._ensemble.driver.state import open_driver
 from river_lanol._inputs.reader import open_reading, read_dict
-from river_lanol._inputs.rows import PREDICT, open_rows
+from river_lanol._inputs.rows import LEARN, PREDICT, open_rows
 from river_lanol._runtime.compiling import call_stage, entry, entry_with_gil
 
 
@@ -20,7 +20,7 @@ def run_dict(reading: int, x: int, mode: int, y: float, w: float) -> int:
     Otherwise take the row, and return the output with the greatest answer.
     """
     s, best = open_reading(reading), 0
-    if not read_dict(s, x) or mode == 0 or s.driver == 0:
+    if not read_dict(s, x) or mode == 0 or s.driver == 0 or (s.has_strangers and mode & LEARN):
         return -1
     rows, driver = s.rows, open_driver(s.driver)
     rows.n_rows, rows.targets[0], rows.weights[0] = 1, y, w

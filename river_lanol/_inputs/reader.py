@@ -1,8 +1,8 @@
 """One dict into the kernels' buffer.
 
 Python's own loop over a dict would take a third of a row's time. So a kernel takes the entries
-that need no thought: a plain number or date or a recent category, under a known name. It lists the
-other names for `Vocabulary.encode`, which alone decides what is odd, new or refused.
+that need no thought: a plain number or date, or a recent category. It lists the other names for
+`Vocabulary.encode`, which alone decides what is odd or refused.
 """
 
 import datetime
@@ -16,10 +16,12 @@ from river_lanol._inputs.rows import Rows
 from river_lanol._inputs.values import (
     EPOCH,
     FIRST_DAY,
+    FIRST_WORDS,
     NOMINAL_CODES,
     WORD_CODES,
     Clock,
     instant_and_clock,
+    name_code,
 )
 from river_lanol._inputs.vocabulary import Unknown, Vocabulary
 from river_lanol._runtime import objects
@@ -30,6 +32,7 @@ from river_lanol._runtime.fields import link, scratch, scratch_integer, size
 from river_lanol._runtime.tables import Tables
 
 _NUMBER, _SPARSE, _WORD, _NOMINAL = range(4)
+_CRC_POLYNOMIAL, _CRC_MASK, _TEXT_MARK = 0xEDB88320, 0xFFFFFFFF, name_code("")
 _DICT, _NONE, _TEXT, _DATETIME, _DATE, _FLOAT, _WHOLE = range(7)  # places in `types`
 _NUMBERS = (float, int, bool, np.float64, np.int64, np.float32, np.int32)
 _TYPES = (dict, type(None), str, datetime.datetime, datetime.date, *_NUMBERS)
@@ -47,8 +50,12 @@ class Reading(Tables):
     slot_of = scratch_integer()
     word_codes = scratch_integer()
     nominal_codes = scratch_integer()
+    first_words = scratch_integer()  # 0 if the model takes no text
+    nominal = scratch_integer()
     left_over = scratch_integer()
     has_left_over = scratch_integer()
+    strangers = scratch_integer()  # the names that were taken, but have no slot
+    has_strangers = scratch_integer()
     # What is done with a row that is read in full.
     driver = scratch_integer()
     rows_address = scratch_integer()
@@ -107,21 +114,55 @@ def _slot_of(s: Reading, name: int, slot_before: int) -> int:
 
 
 @kernel
+def _text_code(name: int) -> int:
+    """Return what `name_code` gives for text, or -1 if UTF-8 cannot hold it."""
+    start, length = objects.utf8(name)
+    crc = _TEXT_MARK ^ _CRC_MASK
+    for i in range(length):
+        crc ^= objects.byte_at(start + i)
+        for _ in range(8):
+            crc = (crc >> 1) ^ (_CRC_POLYNOMIAL * (crc & 1))
+    return crc ^ _CRC_MASK if start else -1
+
+
+@kernel
+def _stranger(s: Reading, name: int, value: int) -> tuple[int, float]:
+    """Return the entry of a feature without a slot. Its value is as for `_plain_value`."""
+    if objects.type_of(name) != s.types[_TEXT] or objects.dict_get(s.nominal, name):
+        return 0, math.inf
+    code, number = _text_code(name), _plain_value(s, _NUMBER, value)
+    if s.first_words and objects.type_of(value) == s.types[_TEXT]:
+        found = objects.dict_get(s.first_words, value)
+        number = objects.as_float(found) if found else math.inf
+    if code < 0:
+        return 0, math.inf
+    if abs(number) < math.inf:
+        objects.append(s.strangers, name)
+        s.has_strangers = 1
+    return -1 - code, number
+
+
+@kernel
 def read_dict(s: Reading, x: int) -> bool:
     """Take the plain entries of `x`, and say whether those are all."""
     rows, position, n, slot = s.rows, 0, 0, 0
     rows.starts[1] = -1
     if s.has_left_over:
         objects.clear(s.left_over)
-    s.has_left_over = 0
+    if s.has_strangers:
+        objects.clear(s.strangers)
+    s.has_left_over = s.has_strangers = 0
     if objects.type_of(x) != s.types[_DICT] or objects.dict_size(x) > s.widest:
         return False
+    has_room = 2 * objects.dict_size(x) <= rows.n_entries  # and so for features without a slot
     for _ in range(objects.dict_size(x)):
         position, name, value = objects.dict_next(x, position)
         if objects.type_of(value) == s.types[_NONE]:
             continue
-        slot = _slot_of(s, name, slot)
+        entry = slot = _slot_of(s, name, slot)
         number = _plain_value(s, s.kinds[slot], value) if slot else math.inf
+        if slot == 0 and has_room:
+            entry, number = _stranger(s, name, value)
         if abs(number) == math.inf and s.clock_slots[slot]:
             number = _plain_date(s, value)
             rows.slots[n], rows.values[n] = s.clock_slots[slot], number
@@ -130,7 +171,7 @@ def read_dict(s: Reading, x: int) -> bool:
             objects.append(s.left_over, name)
             s.has_left_over = 1
         elif number == number:
-            rows.slots[n], rows.values[n] = slot, number
+            rows.slots[n], rows.values[n] = entry, number
             n += 1
     rows.starts[1] = n
     return not s.has_left_over
@@ -152,14 +193,18 @@ class RowReader:
     """Holds the row that a kernel is to work on. Nothing here is learned."""
 
     def __init__(self, vocabulary: Vocabulary, n_slots: int, n_answers: int) -> None:
-        self.vocabulary, self._left_over = vocabulary, list[Hashable]()
+        self.vocabulary, self._nominal = vocabulary, dict.fromkeys(vocabulary.nominal)
+        self._left_over, self._strangers = list[Hashable](), list[Hashable]()
         self.reading = Reading(
             slots=n_slots,
             widest=vocabulary.widest,
             slot_of=id(vocabulary.slots),
             word_codes=id(WORD_CODES.recent),
             nominal_codes=id(NOMINAL_CODES.recent),
+            first_words=id(FIRST_WORDS) * vocabulary.takes_text,
+            nominal=id(self._nominal),
             left_over=id(self._left_over),
+            strangers=id(self._strangers),
         )
         self.reading.types[:] = list(map(id, _TYPES))
         self.reading.epochs[:] = id(FIRST_DAY), id(EPOCH)
@@ -192,6 +237,7 @@ class RowReader:
     def finish(self, x: Any) -> Unknown:
         """Read what `read_dict` has just left over. Return the features that have no slot."""
         n, rest = self.starts[1], {}
+        strangers = {name: type(x[name]) is str for name in self._strangers}
         for name in self._left_over:
             value = x[name]
             slot = self.vocabulary.slots.get(name, 0) if type(value) in _DATES else 0
@@ -203,19 +249,19 @@ class RowReader:
                 rest[name] = value
         if n >= 0 and not rest:
             self.starts[1] = n
-            return {}
+            return strangers
         slots, values, unknown = self.vocabulary.encode(rest if n >= 0 else x)
         n = max(n, 0)
-        if n + len(slots) > len(self.slots):
+        if (room := 2 * len(x) if unknown else n + len(slots)) > len(self.slots):
             with uninterrupted():
                 taken = self.slots[:n], self.values[:n]
-                self._allocate(n + len(slots), len(self.answers))
+                self._allocate(room, len(self.answers))
                 self.slots[:n], self.values[:n] = taken
         for slot, value in zip(slots, values):
             self.slots[n], self.values[n] = slot, value
             n += 1
         self.starts[1] = n
-        return unknown
+        return strangers | unknown
 
     def present_slots(self) -> Iterable[int]:
         return self.slots[: self.starts[1]]  # type: ignore[no-any-return]

@@ -81,6 +81,13 @@ def _hashed(value: Hashable) -> float:
     return float(int.from_bytes(hashlib.blake2b(_spelling(value), digest_size=6).digest()))
 
 
+def _kept(recent: dict[Any, float], value: Any, code: float) -> float:
+    if len(recent) >= _MOST_CODES:
+        recent.clear()
+    recent[value] = code
+    return code
+
+
 class Codes:
     """Gives any category's code, or NaN if it is missing. A hash needs no table of categories."""
 
@@ -100,14 +107,11 @@ class Codes:
             raise TypeError(f"{shown(value)} is not text.")
         else:
             code, is_kept = _hashed(value), isinstance(value, int | float | np.integer)
-        if is_kept:
-            if len(self.recent) >= _MOST_CODES:
-                self.recent.clear()
-            self.recent[value] = code
-        return code
+        return _kept(self.recent, value, code) if is_kept else code
 
 
 WORD_CODES, NOMINAL_CODES = Codes(takes_only_text=True), Codes(takes_only_text=False)
+FIRST_WORDS: dict[str, float] = {}  # the codes of recent words that a new feature may begin with
 
 
 def is_placeholder(value: Any) -> bool:
@@ -189,7 +193,8 @@ def read_value(
         return number, False
     looks_numeric = is_text and _NUMBER_TEXT.fullmatch(value.strip())
     if is_text and takes_text and holds_words is None and not looks_numeric:
-        return WORD_CODES[value], True
+        code = WORD_CODES[value]
+        return _kept(FIRST_WORDS, value, code) if value in WORD_CODES.recent else code, True
 
     found = f"Feature {shown(name)} has the value {shown(value)}"
     if is_text and not takes_text:

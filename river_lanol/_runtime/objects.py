@@ -61,6 +61,14 @@ def _as_float(builder: Any, item: Any) -> Any:
     return builder.load(result)
 
 
+def _utf8(builder: Any, text: Any) -> Any:
+    length = cgutils.alloca_once_value(builder, _WORD(0))
+    start = _call(builder, "PyUnicode_AsUTF8AndSize", _OBJECT, text, length)
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, start)):
+        _call(builder, "PyErr_Clear", ir.VoidType())
+    return cgutils.pack_array(builder, [builder.ptrtoint(start, _WORD), builder.load(length)])
+
+
 def _dict_next(builder: Any, mapping: Any, position: Any) -> Any:
     at = cgutils.alloca_once_value(builder, builder.ptrtoint(position, _WORD))
     key, value = (cgutils.alloca_once_value(builder, _OBJECT(None)) for _ in range(2))
@@ -76,6 +84,8 @@ value_of_float = _on_objects(types.float64, 1)(
 has_zone = _on_objects(types.int8, 1)(lambda build, a: _field(build, a, _PAST_HASH, ir.IntType(8)))
 # Of two dates, or two datetimes without zones: (days, seconds, microseconds).
 time_between = _on_objects(types.UniTuple(types.int64, 3), 2)(_time_between)
+utf8 = _on_objects(types.UniTuple(types.int64, 2), 1)(_utf8)  # (address or 0, bytes)
+byte_at = _on_objects(types.uint8, 1)(lambda build, address: build.load(address))
 as_float = _on_objects(types.float64, 1)(_as_float)  # infinite if it is too large
 as_integer = _on_objects(types.int64, 1)(
     lambda build, a: _call(build, "PyLong_AsLongLong", _WORD, a)

@@ -150,10 +150,38 @@ def test_the_kernel_takes_plain_values_and_agrees_with_python_on_all(name):
             continue
         is_native, unknown = read(reader, x)
         assert (entries(reader.rows), unknown) == (expected, vocabulary.encode(x)[2])
-        if name in ("number", "sparse"):
-            assert is_native == (i < len(NUMBERS))
-        elif name in ("word", "zip") and type(value) is str and value == "NO":
+        is_word = type(value) is str and value == "NO"
+        if name in ("number", "sparse", "new"):
+            assert is_native == (i < len(NUMBERS) or is_word)
+        elif name in ("word", "zip") and is_word:
             assert is_native
+
+
+@given(st.text(st.characters()), st.sampled_from([1.5, 0, "Oslo"]))
+@example("\ud800", 1.5)
+@example("", 0)
+def test_the_kernel_names_a_feature_without_a_slot_as_python_does(name, value):
+    vocabulary, x = new_vocabulary(), {name: value}
+    reader, expected = RowReader(vocabulary, 8, 1), encoded(vocabulary, x)
+    is_native, unknown = read(reader, x)
+    assert (entries(reader.rows), unknown) == (expected, vocabulary.encode(x)[2])
+    assert is_native == (name != "zip" and not any("\ud800" <= c <= "\udfff" for c in name))
+
+
+@pytest.mark.parametrize("x", [{"zip": 7}, {"new": "Oslo"}])
+def test_a_word_or_a_nominal_feature_without_a_slot_is_not_taken_for_a_number(x):
+    new_vocabulary().encode(x)  # another model has met it
+    assert read(RowReader(new_vocabulary(), 8, 1), x)[1] == dict.fromkeys(x, True)
+    with pytest.raises(TypeError, match="numbers only"):
+        read(RowReader(new_vocabulary(takes_text=False), 8, 1), x | {"new": "Oslo"})
+
+
+def test_a_row_with_more_new_features_than_the_reader_has_room_for_is_read_whole():
+    vocabulary, x = new_vocabulary(), dict.fromkeys("abcdefgh", 1.0)
+    reader = RowReader(vocabulary, 2, 1)
+    for is_native in (False, True):
+        assert read(reader, x) == (is_native, dict.fromkeys(x, False))
+        assert entries(reader.rows) == encoded(vocabulary, x)
 
 
 def test_a_row_keeps_its_values_when_its_names_get_slots():
