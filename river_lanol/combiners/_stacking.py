@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from river_lanol._math import least_squares
 from river_lanol._math.errors import measure_errors
 from river_lanol._math.outliers import WILD, least_noise
-from river_lanol._math.scalars import followed_noise, softmax
+from river_lanol._math.scalars import followed_noise, softmax, turn_of
 from river_lanol._runtime.access import four, set_four
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import integer, real, scratch, scratch_real, size, table
@@ -32,9 +32,10 @@ _CAUTION = 0.4  # how much of the departure the cautious finalist takes
 _SHARE = 0.0002
 _TEMPER = 0.3  # on the likelihood, so that fixed share blends finalists that are close
 _LONG_RUN, _OF_LATE = range(2)
-_LONG_MEMORY, _SHORT_MEMORY = 1000.0, 60.0  # ratings
-_RATE_EVERY = 4  # rows
-_HUSH = 0.125  # for each rating slept through
+_LONG_MEMORY, _SHORT_MEMORY = 4000.0, 240.0  # rounds
+_YOUNG, _RATE_EVERY = 600, 4  # rounds: all are rated at first, and later one in so many
+_HUSH = 1 / 32  # for each round slept through
+_FAR_APART = 1.5  # the variance of the pieces, over their usual loss
 _MERIT_POWER = 2.5
 _NEGLIGIBLE = 1e-3  # a probability
 _LARGEST_LOSS = 400.0
@@ -207,20 +208,26 @@ def judge_finalists(
 
 
 @kernel
-def _rate_pieces(s: Stack, n_outputs: int, target: float) -> None:
-    """Follow the loss of each piece alone, pick the soloists, and put failures to sleep."""
-    n_ratings = s.n_rounds / _RATE_EVERY + 2.0
+def _rate_pieces(s: Stack, n_outputs: int, target: float, n_rounds: int) -> None:
+    """Follow the loss of each piece alone, pick the soloists, and put failures to sleep.
+
+    This round stands for `n_rounds`.
+    """
+    label = int(target) if s.is_classifier else 0
+    # A sleeper is charged as the cautious mix is, so that it wakes with a record of these times.
+    usual = s.errors[label, 4 * s.chunks + CAUTIOUS]
     for chunk in range(s.chunks):
         measure_errors(s.values, s.errors, 4 * chunk, n_outputs * s.is_classifier, target)
-        miss = four(s.errors, (int(target) if s.is_classifier else 0, 4 * chunk))
+        has_spoken = above(WILD, abs(four(s.values, (0, 4 * chunk)))) * above(s.priors[chunk], 0.0)
+        miss = four(s.errors, (label, 4 * chunk)) * has_spoken + (1.0 - has_spoken) * usual
         loss = (
             0.0 - log(1.000001 - miss) if s.is_classifier else minimum(miss * miss, _LARGEST_LOSS)
         )
-        has_spoken = above(WILD, abs(four(s.values, (0, 4 * chunk))))
-        s.silences[chunk] = minimum(s.silences[chunk] + _HUSH, 1.0) * (1.0 - has_spoken)
+        s.silences[chunk] = minimum(s.silences[chunk] + _HUSH * n_rounds, 1.0) * (1.0 - has_spoken)
         for term in range(2):
-            rate = 1.0 / min(n_ratings, s.patience * (_SHORT_MEMORY if term else _LONG_MEMORY))
-            s.losses[term, chunk] += (loss + 1e-20 - s.losses[term, chunk]) * has_spoken * rate
+            memory = s.patience * (_SHORT_MEMORY if term else _LONG_MEMORY)
+            rate = n_rounds / min(s.n_rounds + 8.0, memory)
+            s.losses[term, chunk] += (loss + 1e-20 - s.losses[term, chunk]) * rate
     best = math.inf
     for term in range(2):
         best = math.inf
@@ -248,12 +255,22 @@ def has_failed(s: Stack, chunk: int, lane: int) -> bool:
 
 
 @kernel
+def is_telling(s: Stack) -> bool:
+    """Say whether a regressor's pieces lay far apart. A few such rows can be most of the error."""
+    excess = s.shares[0] * 0.0
+    for chunk in range(0 if s.is_classifier else s.chunks):
+        gap = four(s.values, (0, 4 * chunk)) - s.origin
+        excess += s.shares[chunk] * (gap * gap - s.losses[_LONG_RUN, chunk] * _FAR_APART)
+    return total(excess) > 0.0  # type: ignore[no-any-return]
+
+
+@kernel
 def learn(s: Stack, n_outputs: int, target: float, w: float, peak: float) -> None:
     """Take a Kalman step on the advice that `mix` last had."""
     end, noise, error = 4 * s.chunks, 1.0, 0.0
+    measure_errors(s.values, s.errors, end, n_outputs * s.is_classifier, target)
     if s.is_classifier:
         # An extended step, on the logit of the label against all other classes.
-        measure_errors(s.values, s.errors, end, n_outputs, target)
         label, rest = int(target), 1e-12
         for output in range(n_outputs):
             rest -= s.errors[output, end + BOLD] if output != label else 0.0
@@ -277,8 +294,9 @@ def learn(s: Stack, n_outputs: int, target: float, w: float, peak: float) -> Non
         step = least_squares.observe(s.covariance, 0, s.inputs, end, noise / w, s.gain)
         least_squares.correct(s.departures, 0, 0, s.gain, end, step * error)
     least_squares.loosen(s.covariance, 0, end, s.drift * min(w, 4.0), s.prior_variance)
-    if s.n_rounds % _RATE_EVERY == 0:
-        _rate_pieces(s, n_outputs, target)
+    every = 1 if s.n_rounds < _YOUNG or is_telling(s) else _RATE_EVERY
+    if turn_of(s.n_rounds, every) == 0:
+        _rate_pieces(s, n_outputs, target, every)
     s.n_rounds += 1
     if not abs(step * error) < 1e30:
         begin(s)

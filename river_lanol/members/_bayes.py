@@ -14,7 +14,7 @@ from river_lanol._ensemble.board import MemberState
 from river_lanol._ensemble.member import Member, Task
 from river_lanol._inputs.calendar import PLAIN
 from river_lanol._inputs.columns import holds_categories
-from river_lanol._math.scalars import clamp
+from river_lanol._math.scalars import clamp, turn_of
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.checks import check_number
 from river_lanol._runtime.compiling import kernel, stage
@@ -139,7 +139,7 @@ def _temper(s: Counts, model: int) -> None:
 def _learn(s: Counts) -> None:
     board, inputs, label, w = s.board, s.inputs, int(s.board.target), s.board.w
     if not steps.is_shuffling(board):
-        _temper(s, s.age & 1 if s.n_present else _GAUSSIAN)
+        _temper(s, turn_of(s.age, 2) if s.n_present else _GAUSSIAN)
     if not board.is_history and s.age & 63 == 0:
         for output in range(inputs.n_outputs):
             s.masses[output] *= 1.0 - 64.0 / s.memory_rows

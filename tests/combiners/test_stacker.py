@@ -26,15 +26,26 @@ def test_the_rule_equals_its_oracle(n_classes):
     stack = _stacking.Stack(chunks=2, outputs=n_classes or 1, **settings)
     stack.set_up(priors)
     oracle, rng = Stacker(priors, **settings), np.random.default_rng(0)
-    for _ in range(600):
+    for t in range(1000):
         y = rng.integers(n_classes) if n_classes else rng.normal()
         truth = np.eye(n_classes)[y][:, None] if n_classes else np.array([[y]])
         advice = truth + rng.normal(size=(len(truth), 6)) * [0.7, 0.6, 0.3, 0.5, 0.4, 0.6]
+        advice += (advice - truth) * 2 * (t % 50 == 0)  # now and then they are far apart
         stack.values[:, :6] = advice
         play(stack.address, float(y))
         assert stack.pooled == pytest.approx(oracle.predict(advice), abs=1e-3)
         oracle.learn(advice, y, PEAK)
     assert np.abs(oracle.departure).max() > 0.05
+
+
+def test_a_sleeper_wakes_with_a_record_of_these_times():
+    """The noise grows while it sleeps, so its old record would make it the best by far."""
+    rng, model = np.random.default_rng(0), combiners.Stacker()
+    for t in range(300):
+        y, errors = rng.normal(), rng.normal(size=3) * (0.01 if t < 100 else 0.5)
+        names = ["a", "b", "sleeper"][: 3 if t < 100 or t == 299 else 2]
+        model.learn_one(dict(zip(names, y + errors)), y)
+    assert model.predict_one({"a": 0.0, "b": 0.0, "sleeper": 1.0}) < 0.75
 
 
 def test_it_mends_experts_that_err_on_the_same_side():

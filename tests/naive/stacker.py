@@ -42,12 +42,15 @@ class Stacker:
             likelihood = np.exp(-((y - finalists[0]) ** 2) / (2 * noise))
             losses = (y - advice[0]) ** 2
             self.noise += (error**2 - self.noise) / min(self.t / 2 + 1, 300)
+        merits = self.priors / self.losses[0] ** 2.5
+        is_telling = not self.is_classifier and x**2 @ merits > 1.5 * self.losses[0] @ merits
         posterior = self.trust * likelihood**0.3
         self.trust = 0.9998 * posterior / posterior.sum() + 0.0002 * FINALISTS
         gain = self.covariance @ x / (x @ self.covariance @ x + noise)
         self.departure = self.departure + gain * error
         self.covariance = self.covariance - np.outer(gain, x @ self.covariance)
         self.covariance += np.diag(self.drift * (np.diag(self.covariance) < self.ceiling))
-        if self.t % 4 == 0:
-            self.losses += (losses - self.losses) / np.minimum(self.t / 4 + 2, [[1000], [60]])
+        every = 1 if self.t < 600 or is_telling else 4
+        if self.t * 2654435761 % 2**32 < 2**32 / every:
+            self.losses += (losses - self.losses) * every / np.minimum(self.t + 8, [[4000], [240]])
         self.t += 1

@@ -22,7 +22,8 @@ LEARN_DIFFERENTLY = {
     *("Linear.1", "AggregatedRegressor.1"),
     *("forest_regressor.2", "forest_classifier.2", "linear_experts.2"),
     *("listed_members.2", "net_regressor.2", "net_classifier.2"),
-    *("forest_regressor.3", "forest_classifier.3"),
+    *("forest_regressor.3", "forest_classifier.3", "listed_members.3"),
+    *("Stacker.2", "Stacker.3", "AggregatedForecaster.2", "AggregatedForecaster.3"),
 }
 
 
