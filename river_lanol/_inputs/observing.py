@@ -3,7 +3,7 @@
 import math
 
 from river_lanol._inputs import scales
-from river_lanol._inputs.calendar import DAY_SINE, HALF_HOUR
+from river_lanol._inputs.calendar import DAY_SINE, is_slot_of_time
 from river_lanol._inputs.columns import Inputs, absent_z
 from river_lanol._inputs.pairs import partner_factor, try_pairs
 from river_lanol._inputs.relevance import BINS, observe_bin, relevance, set_signal
@@ -60,7 +60,7 @@ def _swap_column(s: Inputs) -> None:
     challenger, challenge = 0, 0.0
     for i in range(s.n_values):
         slot = s.row_slots[i]
-        is_eligible = s.column_of[slot] == 0 and not HALF_HOUR <= s.role[slot] < DAY_SINE
+        is_eligible = s.column_of[slot] == 0 and not is_slot_of_time(s.role[slot])
         if is_eligible and _worth(s, slot) > challenge:
             challenger, challenge = slot, _worth(s, slot)
     weakest, least = 0, challenge / 1.3
@@ -123,9 +123,7 @@ def observe_row(s: Inputs, y: float, w: float) -> bool:
             s.explained[slot] = relevance(s, slot)
         s.last_seen[slot] = s.now + 1
         weight = _sampled_weight(s, slot, w)
-        if s.is_category[slot]:
-            s.age[slot] += 1
-        elif s.role[slot] >= DAY_SINE:
+        if s.is_category[slot] or s.role[slot] >= DAY_SINE:
             s.age[slot] += 1
         elif weight:
             _observe_scale(s, slot, believed(s, slot, s.row_values[i]), weight)

@@ -13,11 +13,10 @@ from river_lanol._ensemble.board import ASLEEP, MemberState
 from river_lanol._ensemble.member import Member, Task
 from river_lanol._inputs.calendar import (
     DAY_OF_YEAR,
-    DAY_SINE,
     HALF_HOUR,
     PLAIN,
-    SLOTS_OF_TIME,
     WEEKDAY,
+    is_slot_of_time,
 )
 from river_lanol._inputs.columns import holds_categories
 from river_lanol._inputs.relevance import relevance
@@ -36,7 +35,7 @@ from river_lanol._runtime.tables import Elastic
 
 # The kinds of term. The calendar's have one for each part of it: shared, then by series.
 _LEVEL, _COMMON, _PAIR, _SLOPE, _KNOT, _SLOPE_BY_TIME, _CALENDAR = range(7)
-_BY_SERIES = _CALENDAR + len(SLOTS_OF_TIME)
+_BY_SERIES = _CALENDAR + DAY_OF_YEAR + 1 - HALF_HOUR
 # How far each is expected to move the logarithm. From `_SLOPE` on, this is then learned.
 _PRIORS = (2.0, 0.1, 0.5, 0.06, 0.3, 0.04, *(0.04, 0.04, 0.04, 0.02), *(0.04, 0.04, 0.04, 0.04))
 _N_KINDS = len(_PRIORS)
@@ -106,14 +105,13 @@ def _list_terms(s: Levels) -> None:
     for i in range(inputs.n_values):
         slot, value = int(inputs.row_slots[i]), inputs.row_values[i]
         role = int(inputs.role[slot])
-        if HALF_HOUR <= role < DAY_SINE:
-            _list_term(s, _CALENDAR + role - HALF_HOUR, -slot, value, 1.0)
+        part = min(role, DAY_OF_YEAR) - HALF_HOUR  # all names of a day share a prior
+        if is_slot_of_time(role):
+            _list_term(s, _CALENDAR + part, -slot, value, 1.0)
             half_hour = value if role == HALF_HOUR else half_hour
         # A series seldom has rows enough for each day of the year, but does for each weekday.
         if first and (HALF_HOUR <= role < DAY_OF_YEAR or role == WEEKDAY):
-            _list_term(
-                s, _BY_SERIES + min(role, DAY_OF_YEAR) - HALF_HOUR, series - slot, value, 1.0
-            )
+            _list_term(s, _BY_SERIES + part, series - slot, value, 1.0)
     if s.row.n == n_keyed and not first:
         s.series = -1
     for column in range(1, inputs.n_columns if s.series >= 0 else 0):

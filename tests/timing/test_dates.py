@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from river_lanol import members
+from tests.naive import calendar as naive
 from tests.scores import back_test, forest, frozen_loss, live_loss, named, net
 
 
@@ -62,3 +63,21 @@ def test_series_share_their_calendar_though_their_sizes_differ_a_thousandfold():
     assert misses(members=[members.Series()]).max() < 0.06
     # The stacker weighs by squared error, so in a full forest the large series set the weights.
     assert misses()[2:].max() < 0.07
+
+
+SPECIAL_DAYS = {
+    "fourth Thursday of November": lambda day: naive.movable_day(day)[:3] == (11, 4, 3),
+    "last Monday of August": lambda day: (day.month, day.weekday()) == (8, 0) and day.day > 24,
+    "Good Friday": lambda day: naive.movable_day(day) == ("Easter", -2),
+    "4 July on a working day": lambda day: naive.working_day(day) == (7, 4),
+    "last of the month": lambda day: naive.day_of_month(day) == "last",
+}
+
+
+def test_special_days_are_learned_from_the_years_before():
+    days = pd.date_range("2005-01-01", "2020-12-31")
+    marks = pd.DataFrame({name: map(rule, days.date) for name, rule in SPECIAL_DAYS.items()})
+    y = np.random.default_rng(0).normal(2, 0.05, len(days)) - marks.any(axis=1).to_numpy()
+    said = back_test(forest(y), {"day": days}, y, delay=14)
+    drops = {name: 2 - said[mark & (days.year > 2012)].mean() for name, mark in marks.items()}
+    assert drops == pytest.approx(dict.fromkeys(SPECIAL_DAYS, 1.0), abs=0.25)
