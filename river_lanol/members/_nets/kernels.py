@@ -3,12 +3,14 @@
 Each level's prior is learned, so a net answers mostly at the radius that suits the stream.
 """
 
+import math
+
 import numpy as np
 
 from river_lanol._ensemble import board as steps
 from river_lanol._math import terms
 from river_lanol._math.terms import CERTAINTY, WEIGHT, Terms
-from river_lanol._net.balls import per_ball
+from river_lanol._net.balls import MASS, per_ball
 from river_lanol._net.paths import open_paths, take_step
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.compiling import kernel, stage
@@ -18,6 +20,7 @@ from river_lanol.members._nets.planting import Planting, tend_nets
 
 _LEVEL_DECAY = 0.9
 _LEAST_DEPTH = 3
+_LONG_STREAM, _ROWS_TO_DEEPEN = 2**14, 500.0  # rows
 _USEFUL = 1.3  # a level's prior, over its first
 
 
@@ -75,9 +78,16 @@ def _open_terms(s: Grove, net: int) -> None:
 
 @kernel
 def _set_depths(s: Grove) -> None:
-    """Let each net go one level past the deepest that still corrects the last base."""
+    """Let each net go one level past the deepest that still corrects the last base.
+
+    Fine detail averages out in large balls, so in a long stream a net also gains a level each time
+    that its rows grow eightfold. It then keeps what is too old to be remembered as rows.
+    """
     for net in range(s.nets):
+        mass = s.tally[s.roots[net], MASS] if s.roots[net] >= 0 else 0.0
         depth, first_prior = _LEAST_DEPTH, s.top_priors[0, 3]
+        if mass > _LONG_STREAM:
+            depth += int(math.log2(mass / _ROWS_TO_DEEPEN) / 3.0)
         for level in range(s.net_depth[net]):
             if s.level_priors[net, level, 3] > _USEFUL * first_prior:
                 depth = max(depth, level + 2)

@@ -67,10 +67,13 @@ def _poorest(s: Planting) -> int:
     for net in range(s.nets):
         drawn, possible, missing = 0.0, 1e-30, 0.0
         for lane in range(s.net_width[net]):
-            drawn += s.inputs.importance[s.net_columns[net, 0, lane]]
+            column = s.net_columns[net, 0, lane]
+            drawn += s.inputs.importance[column]
             possible += s.best_importance[lane]
-            if s.net_columns[net, 0, lane] == 0:  # a feature may have come since it drew
+            if column == 0:  # a feature may have come since it drew
                 missing += s.best_importance[lane]
+            elif s.inputs.importance[column] < _NEGLIGIBLE:  # it wastes most of the balls
+                missing += s.best_importance[s.net_width[net] - 1]
         share = drawn / possible if missing < _POOR else 0.0
         if share < least and s.net_depth[net] and s.inputs.n_columns > 1:
             poorest, least = net, share
