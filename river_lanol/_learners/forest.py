@@ -144,8 +144,8 @@ class NetForestRegressor(_NetForest, Regressor):
     >>> from river import datasets, evaluate, metrics
     >>> import river_lanol as lanol
     >>> model = lanol.NetForestRegressor(seed=1)
-    >>> evaluate.progressive_val_score(datasets.TrumpApproval(), model, metrics.MAE())
-    MAE: 0.2...
+    >>> evaluate.progressive_val_score(datasets.TrumpApproval(), model, metrics.MAE()).get() < 0.25
+    True
     """
 
     def __init__(

@@ -85,4 +85,4 @@ def clear_buckets(s: Buckets) -> None:
     for bucket in range(s.n_buckets):
         s.keys[bucket] = 0
     for output in range(s.outputs):
-        s.weights[0, output, WEIGHT] = 0.0
+        s.weights[0, output, WEIGHT] = s.weights[0, output, CERTAINTY] = 0.0

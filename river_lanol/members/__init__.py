@@ -3,6 +3,7 @@
 from river_lanol._ensemble.member import Member
 from river_lanol.members._additive import Additive
 from river_lanol.members._bayes import NaiveBayes
+from river_lanol.members._groups import Groups
 from river_lanol.members._knn import KNN
 from river_lanol.members._linear import Linear
 from river_lanol.members._mlp import MLP
@@ -14,6 +15,7 @@ __all__ = [
     "KNN",
     "MLP",
     "Additive",
+    "Groups",
     "Linear",
     "Member",
     "NaiveBayes",
@@ -26,4 +28,14 @@ __all__ = [
 
 def default(n_nets: int = 2) -> list[Member]:
     """Return the default forest's members. Later ones build on the advice of earlier ones."""
-    return [Linear(), MLP(), NaiveBayes(), Additive(), Nets(n_nets), KNN(), Series(), Recent()]
+    return [
+        Linear(),
+        MLP(),
+        NaiveBayes(),
+        Additive(),
+        Nets(n_nets),
+        KNN(),
+        Series(),
+        Groups(),
+        Recent(),
+    ]

@@ -24,7 +24,7 @@ def drifting_shops(is_classifier):
 @pytest.mark.parametrize("member", members.default(), ids=repr)
 def test_each_member_learns_alone_or_is_refused_for_the_other_task(member, is_classifier):
     X, y = drifting_shops(is_classifier)
-    if member.name == ("Series" if is_classifier else "NaiveBayes"):
+    if member.name in (("Series", "Groups") if is_classifier else ("NaiveBayes",)):
         with pytest.raises(ValueError, match=f"None of the members .*{member.name}"):
             forest(y, members=[member])
     else:

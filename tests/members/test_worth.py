@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.ndimage import gaussian_filter
 
 from river_lanol import members
-from tests.scores import forest, live_loss, named
+from tests.scores import back_test, forest, live_loss, named
 
 N = 3000
 
@@ -48,6 +49,11 @@ def shops_of_all_sizes(rng):
     return X.assign(shop=named(X.shop.to_numpy())), y.to_numpy()
 
 
+def accounts_that_wander(rng):
+    levels = rng.normal(size=100) + rng.normal(0, 0.1, (N // 100, 100)).cumsum(axis=0)
+    return np.c_[np.tile(rng.permutation(100), N // 100), rng.normal(size=(N, 5))], levels.ravel()
+
+
 def labels_that_come_in_runs(rng):
     return rng.normal(size=(N, 10)), (rng.random(N) < 0.1).cumsum() % 5
 
@@ -60,6 +66,7 @@ STREAMS = {
     "Nets": tariff_steps,
     "KNN": many_small_clusters,
     "Series": shops_of_all_sizes,
+    "Groups": accounts_that_wander,
     "Recent": labels_that_come_in_runs,
 }
 
@@ -72,6 +79,25 @@ def test_the_default_forest_needs_each_of_its_members(name):
         live_loss(forest(y, members=listed), X, y, last=len(y) // 2) for listed in (None, others)
     )
     assert with_it < 0.85 * without
+
+
+def test_the_nets_keep_detail_that_is_too_fine_for_the_remembered_rows():
+    rng, n = np.random.default_rng(0), 250_000
+    X, detail = rng.random((n, 2)), gaussian_filter(rng.normal(size=(400, 400)), 3)
+    y = detail[*(400 * X).astype(int).T] / detail.std() + 4 * np.sin(6 * X).sum(axis=1)
+    y += rng.normal(0, 1, n)
+    others = [member for member in members.default() if member.name != "Nets"]
+    with_it, without = (live_loss(forest(y, members=m), X, y, 50_000) for m in (None, others))
+    assert with_it < 0.95 * without
+
+
+def test_a_net_gives_up_a_feature_that_has_ceased_to_matter():
+    X = np.random.default_rng(0).normal(size=(16_000, 6))
+    y = np.sin(2 * X[:, 0]) + np.sin(2 * np.where(np.arange(len(X)) < 3000, X[:, 1], X[:, 2]))
+    model = forest(y)
+    for rows, columns in ((slice(3000), {1, 2}), (slice(3000, None), {1, 3})):
+        back_test(model, X[rows], y[rows])
+        assert set(model._engine.parts["member Nets"].net_columns[0, 0, :2]) == columns
 
 
 def test_the_knots_let_the_mlp_learn_a_zigzag():

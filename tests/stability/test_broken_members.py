@@ -89,7 +89,7 @@ def shops(is_classifier):
         (member.name, is_classifier)
         for member in members.default()
         for is_classifier in (False, True)
-        if member.name != ("Series" if is_classifier else "NaiveBayes")
+        if member.name not in (("Series", "Groups") if is_classifier else ("NaiveBayes",))
     ],
 )
 def test_a_member_whose_tables_are_ruined_starts_anew_also_across_a_pickle(name, is_classifier):
