@@ -65,9 +65,22 @@ class Ledger(Tables):
         return max(int(self.notes) // 4, 1)
 
     def shrink(self, room: int) -> None:
-        vacant = self.vacant[: self.n_vacant]
-        vacant = vacant[vacant < room]
-        self.n_notes, self.n_vacant = min(self.n_notes, room), len(vacant)
+        """Keep the newest notes. Those past the end move to the places of the others."""
+        if self.n_notes <= room:
+            return
+        ranked = np.argsort(-self.serials[: self.n_notes], kind="stable")
+        kept, dropped = ranked[:room], ranked[room:]
+        movers, homes = kept[kept >= room], dropped[dropped < room]
+        place_of = np.arange(self.n_notes)
+        place_of[movers] = homes
+        for name, field in self.tables.items():
+            if field.used == "n_notes":
+                getattr(self, name)[homes] = getattr(self, name)[movers]
+        moved = [self.newest, self.cursor, *self.successors[:room]]
+        self.newest, self.cursor, *successors = place_of.take(moved, mode="clip").tolist()
+        self.successors[:room] = successors
+        vacant = np.flatnonzero(self.serials[:room] == 0)
+        self.n_notes, self.n_vacant = room, len(vacant)
         self.vacant[: len(vacant)] = vacant
 
     def restore(self) -> None:
