@@ -18,7 +18,7 @@ from river_lanol._ensemble.member import Task
 from river_lanol._explain.mixins import ExplainedNet
 from river_lanol._inputs import frames
 from river_lanol._inputs.batch import Batch
-from river_lanol._inputs.rows import PREDICT, Rows
+from river_lanol._inputs.rows import LEARN, PREDICT, Rows
 from river_lanol._inputs.values import canonical, label_code, name_code
 from river_lanol._net.estimators import OneNet
 from river_lanol._net.hosting import Hosting
@@ -189,7 +189,8 @@ class HierarchicalNet(ExplainedNet, OneNet, base.Transformer):
             prefix = self._prefix
             if prefix is None and w:
                 prefix = self._new_prefix(*engine.vocabulary.encode(x)[:2])
-            engine.learn(x, target, w)
+            if engine.take(x, LEARN, target, w) is None:
+                engine.learn(x, target, w)
             self._prefix = prefix
 
     def learn_many(

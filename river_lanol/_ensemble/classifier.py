@@ -9,6 +9,7 @@ from river_lanol._ensemble.batches import predict_batch
 from river_lanol._ensemble.estimators import Compiled, Row
 from river_lanol._inputs import frames
 from river_lanol._inputs.frames import Floats
+from river_lanol._inputs.rows import ASK, LEARN, SHARES
 from river_lanol._inputs.schedule import Delay, Moment
 from river_lanol._runtime import checks
 from river_lanol._runtime.chunks import Progress
@@ -31,19 +32,26 @@ class Classifier(Compiled, base.Classifier):
             checks.read_label(y)
         if type(w) is not float or w != 1.0:
             w = checks.read_weight(w)
-        engine.learn(x, y, w)
+        target = engine.classes.get(y)
+        if target is None or engine.take(x, LEARN, target, w) is None:
+            engine.learn(x, y, w)
 
     def predict_proba_one(self, x: Row, **kwargs: Any) -> dict[Any, float]:
         """Give each class met so far its probability."""
         engine = self._built or self._engine
+        shares: list[float] = []
+        if engine.take(x, ASK | SHARES, shares) is not None:
+            return dict(zip(engine.labels, shares))
         with engine.lock:
             return dict(zip(engine.labels, engine.predict(x)))
 
     def predict_one(self, x: Row, **kwargs: Any) -> Any:
         """Return the likeliest class, or None before any has been met."""
         engine = self._built or self._engine
-        with engine.lock:
-            return engine.likeliest(x)
+        if engine.labels and (best := engine.take(x, ASK)) is not None:
+            return engine.labels[best]
+        shares = Classifier.predict_proba_one(self, x)
+        return max(shares, key=shares.__getitem__, default=None)
 
     def predict_proba_many(self, X: Any) -> Any:
         """Give the probabilities for each row of a frame, on all cores."""

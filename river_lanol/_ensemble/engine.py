@@ -1,31 +1,38 @@
 """One dict at a time, under a lock."""
 
+import math
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 from river_lanol._ensemble import assembly
 from river_lanol._ensemble.assembly import Recipe
 from river_lanol._ensemble.capacity import Capacity
-from river_lanol._ensemble.entries import run_dict, run_rows
+from river_lanol._ensemble.entries import run_rows, take_dict
 from river_lanol._ensemble.member import Guest
 from river_lanol._inputs.reader import RowReader
-from river_lanol._inputs.rows import ASK, ISSUED, LEARN, PREDICT, QUANTILES
+from river_lanol._inputs.rows import ASK, ISSUED, LEARN, PREDICT, QUANTILES, SHARES
 from river_lanol._inputs.spellings import Spellings, note_spellings
 from river_lanol._inputs.vocabulary import Unknown
 from river_lanol._runtime import checks
 from river_lanol._runtime.compiling import Direct
-from river_lanol._runtime.locks import new_lock
+from river_lanol._runtime.locks import holder_address, new_lock
 
 Issued = tuple[float, float, float]  # an interval's ends, and how often each should be passed
 _LEVELS_AT_ONCE = 15
 
 
-class Engine(Capacity):
-    """Runs the driver on dicts. Callers hold `lock` around `predict` and its answers."""
+def _decline(*arguments: Any) -> None:
+    """Stand in for `take_dict` until a row has been read, so that nothing compiles before."""
 
-    # On the class, out of River's memory report.
-    run: Any = Direct(run_rows)
-    take: Any = Direct(run_dict)
+
+class Engine(Capacity):
+    """Runs the driver on dicts. Callers hold `lock` around `predict` and its answers.
+
+    `take` needs no lock, and does in one call what it can; see `take_dict`.
+    """
+
+    run: Any = Direct(run_rows)  # on the class, out of River's memory report
+    reader: RowReader
 
     def __init__(
         self, recipe: Recipe, nominal: Iterable[Hashable], parts: dict[str, Any] | None = None
@@ -46,14 +53,20 @@ class Engine(Capacity):
     def address(self) -> int:
         """The driver's. The first use compiles the members."""
         if not self._address:
-            self._address = self.reader.reading.driver = assembly.wire(self.parts, self.seats)
+            reading = self.reader.reading
+            self._address = reading.driver = assembly.wire(self.parts, self.seats)
+            allowed = self.recipe.target_range or (-math.inf, math.inf)
+            reading.least_target, reading.greatest_target = allowed
+            reading.open_modes = 0 if self.guests else ASK | SHARES | LEARN * self.is_fitted
         return self._address
 
     def refitted(self) -> None:
         n_answers = max(self.inputs.outputs, 1 + _LEVELS_AT_ONCE)
+        if self._address:  # another thread may be about to call the old `take`
+            self.reader.reading.open_modes = 0
         self._address, self.reader = 0, RowReader(self.vocabulary, self.inputs.slots, n_answers)
-        self.reading = self.reader.reading.address
-        self._learns_at_once = LEARN if self.is_fitted and not self.guests else 0
+        self.reader.reading.lock_holder = holder_address(self.lock)
+        self.take: Any = _decline
 
     def admitted(self, names: Iterable[Hashable]) -> None:
         self.reader.meet(names)
@@ -61,7 +74,9 @@ class Engine(Capacity):
 
     def read(self, x: Any) -> Unknown:
         """Put `x` in the reader, and return its features that have no slot."""
-        self.take(self.reading, id(x), 0, 0.0, 0.0)
+        if self.take is _decline:
+            self.take = take_dict(self.reader.reading)
+        self.take(x, 0)
         return self.reader.finish(x)
 
     def check_target(self, y: Any) -> None:
@@ -79,18 +94,12 @@ class Engine(Capacity):
 
     def predict(self, x: Any, mode: int = ASK) -> Any:
         """Return a view of the answers. Only `ASK` notes the advice."""
-        if self.take(self.reading, id(x), mode, 0.0, 0.0) < 0:
-            self.reader.finish(x)
+        if self.take(x, mode) is None:
+            self.read(x)
+            if self.guests:
+                self.ask_guests(x)
             self.run(self._address or self.address, self.reader.address, 1, mode)
         return self.reader.answers
-
-    def likeliest(self, x: Any) -> Any:
-        """Predict a class, or None before any has been met."""
-        best = -1 if self.guests else self.take(self.reading, id(x), ASK, 0.0, 0.0)
-        if best < 0:
-            answers = self.predict(x)[: len(self.labels)].tolist()
-            best = answers.index(max(answers)) if answers else 0
-        return self.labels[best] if self.labels else None
 
     def quantiles(self, levels: Sequence[float]) -> list[float]:
         """Return quantiles of the target, for the row that was just predicted."""
@@ -109,14 +118,11 @@ class Engine(Capacity):
         if self.has_limits:
             self.check_target(y)
         with self.lock:
-            target = self.classes.get(y, -1) if self.is_classifier else y
-            is_new = self.is_classifier and target < 0
-            mode = 0 if is_new or issued else self._learns_at_once
-            if self.take(self.reading, id(x), mode, target, w) < 0:
-                unknown = self.reader.finish(x)
-                if w:
-                    self._make_ready(x, unknown, [y] if is_new else [])
-                    self._learn_read_row(x, y, w, issued)
+            unknown = self.read(x)
+            if w:
+                is_new = self.is_classifier and y not in self.classes
+                self._make_ready(x, unknown, [y] if is_new else [])
+                self._learn_read_row(x, y, w, issued)
 
     def _make_ready(self, x: Any, unknown: Unknown, labels: list[Any]) -> None:
         if unknown or labels or not self.is_fitted:
@@ -156,12 +162,6 @@ class Engine(Capacity):
 
 class HostingEngine(Engine):
     """An engine with River models among its members or experts."""
-
-    def predict(self, x: Any, mode: int = ASK) -> Any:
-        self.read(x)
-        self.ask_guests(x)
-        self.run(self.address, self.reader.address, 1, mode)
-        return self.reader.answers
 
     def learn(self, x: Any, y: Any, w: float, issued: Issued | None = None) -> None:
         self.check_weight(w)

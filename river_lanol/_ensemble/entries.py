@@ -1,9 +1,11 @@
 """The two ways from Python into the driver."""
 
 from river_lanol._ensemble.driver.state import open_driver
-from river_lanol._inputs.reader import open_reading, read_dict
-from river_lanol._inputs.rows import LEARN, PREDICT, open_rows
-from river_lanol._runtime.compiling import call_stage, entry, entry_with_gil
+from river_lanol._inputs.reader import Reading, open_reading, read_dict
+from river_lanol._inputs.rows import LEARN, SHARES, open_rows
+from river_lanol._runtime import objects
+from river_lanol._runtime.compiling import call_stage, entry, kernel
+from river_lanol._runtime.methods import argument, method, owner_of
 
 
 @entry
@@ -13,18 +15,46 @@ def run_rows(driver: int, rows_address: int, n_rows: int, mode: int) -> None:
     call_stage(open_driver(driver).code, driver, rows_address, mode)
 
 
-@entry_with_gil
-def run_dict(reading: int, x: int, mode: int, y: float, w: float) -> int:
-    """Read the dict whose id is `x`. Return -1 if Python must finish it, or `mode` is 0.
+@kernel
+def _is_open(s: Reading, mode: int) -> bool:
+    if mode & ~s.open_modes:
+        return False
+    holder = objects.word_at(s.lock_holder)
+    return holder == 0 or holder == objects.this_thread()  # type: ignore[no-any-return]
 
-    Otherwise take the row, and return the output with the greatest answer.
+
+@kernel
+def _answer(s: Reading, mode: int, arguments: int) -> int:
+    """Return a new object: the prediction, or the likeliest output."""
+    inputs, answers, best = open_driver(s.driver).inputs, s.rows.answers, 0
+    if not inputs.is_classifier:
+        return objects.new_float(answers[0, 0])  # type: ignore[no-any-return]
+    for output in range(inputs.n_outputs):
+        best = output if answers[0, output] > answers[0, best] else best
+        if mode & SHARES:
+            share = objects.new_float(answers[0, output])
+            objects.append(argument(arguments, 2), share)
+            objects.release(share)
+    return objects.new_integer(best)  # type: ignore[no-any-return]
+
+
+@method
+def take_dict(bound: int, arguments: int, unused: int) -> int:
+    """Take a dict. Return None if Python must do that instead, under the model's lock.
+
+        take(x, 0)    take(x, ASK)    take(x, ASK | SHARES, a_list)    take(x, LEARN, y, w)
+
+    The first only reads it. The others need no lock unless another thread has that, since they hold
+    the GIL throughout. So they make no container, which could start the collector's finalisers.
     """
-    s, best = open_reading(reading), 0
-    if not read_dict(s, x) or mode == 0 or s.driver == 0 or (s.has_strangers and mode & LEARN):
-        return -1
-    rows, driver = s.rows, open_driver(s.driver)
-    rows.n_rows, rows.targets[0], rows.weights[0] = 1, y, w
-    call_stage(driver.code, s.driver, s.rows_address, mode)
-    for output in range(1, driver.inputs.n_outputs if mode & PREDICT else 0):
-        best = output if rows.answers[0, output] > rows.answers[0, best] else best
-    return best
+    s, mode = open_reading(owner_of(bound)), objects.as_integer(argument(arguments, 1))
+    if (mode and not _is_open(s, mode)) or not read_dict(s, argument(arguments, 0)) or mode == 0:
+        return objects.new_reference(s.none)  # type: ignore[no-any-return]
+    s.rows.n_rows = 1
+    if mode & LEARN:
+        y = s.rows.targets[0] = objects.as_float(argument(arguments, 2))
+        s.rows.weights[0] = objects.as_float(argument(arguments, 3))
+        if s.has_strangers or y < s.least_target or y > s.greatest_target:
+            return objects.new_reference(s.none)  # type: ignore[no-any-return]
+    call_stage(open_driver(s.driver).code, s.driver, s.rows_address, mode)
+    return objects.new_integer(0) if mode & LEARN else _answer(s, mode, arguments)

@@ -13,6 +13,7 @@ from river_lanol._ensemble.batches import predict_batch
 from river_lanol._ensemble.estimators import Compiled, Row
 from river_lanol._inputs import frames
 from river_lanol._inputs.frames import Floats
+from river_lanol._inputs.rows import ASK, LEARN
 from river_lanol._inputs.schedule import Delay, Moment
 from river_lanol._runtime import checks
 from river_lanol._runtime.chunks import Progress
@@ -72,7 +73,8 @@ class Regressor(Compiled, base.Regressor):
         if type(w) is not float or w != 1.0:
             w = checks.read_weight(w)
         if issued is None:
-            return (self._built or self._engine).learn(x, y, w)
+            engine = self._built or self._engine
+            return engine.learn(x, y, w) if engine.take(x, LEARN, y, w) is None else None
         try:
             ends = float(issued.lower), float(issued.upper)
         except (AttributeError, TypeError):
@@ -90,6 +92,8 @@ class Regressor(Compiled, base.Regressor):
     def predict_one(self, x: Row, with_interval: bool = False) -> float | Interval:
         """Predict the target, or give an interval that holds it and the prediction."""
         engine = self._built or self._engine
+        if not with_interval and (taken := engine.take(x, ASK)) is not None:
+            return taken  # type: ignore[no-any-return]
         with engine.lock:
             prediction: float = engine.predict(x)[0]
             if not with_interval:

@@ -179,5 +179,11 @@ def read_columns(s: Inputs) -> None:
 
 
 @kernel
+def eights_in_use(s: Inputs) -> int:
+    """Return how many rows of `z` have columns. The others are 0."""
+    return (s.n_columns + 7) >> 3  # type: ignore[no-any-return]
+
+
+@kernel
 def holds_categories(s: Inputs, column: int) -> bool:
     return s.is_category[s.slot_of[column]] != 0  # type: ignore[no-any-return]

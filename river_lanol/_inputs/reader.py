@@ -11,6 +11,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import get_pandas
 
 from river_lanol._inputs.rows import Rows
 from river_lanol._inputs.values import (
@@ -18,6 +19,7 @@ from river_lanol._inputs.values import (
     FIRST_DAY,
     FIRST_WORDS,
     NOMINAL_CODES,
+    UTC_EPOCH,
     WORD_CODES,
     Clock,
     instant_and_clock,
@@ -28,7 +30,7 @@ from river_lanol._runtime import objects
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.chunks import uninterrupted
 from river_lanol._runtime.compiling import kernel
-from river_lanol._runtime.fields import link, scratch, scratch_integer, size
+from river_lanol._runtime.fields import link, scratch, scratch_integer, scratch_real, size
 from river_lanol._runtime.tables import Tables
 
 _NUMBER, _SPARSE, _WORD, _NOMINAL = range(4)
@@ -38,7 +40,6 @@ _NUMBERS = (float, int, bool, np.float64, np.int64, np.float32, np.int32)
 _TYPES = (dict, type(None), str, datetime.datetime, datetime.date, *_NUMBERS)
 _EXACT_DAYS = 100_000  # from 1970: a float holds each microsecond of these
 _N_TYPES = len(_TYPES)
-_DATES = frozenset({datetime.datetime, datetime.date})
 
 
 class Reading(Tables):
@@ -57,10 +58,16 @@ class Reading(Tables):
     strangers = scratch_integer()  # the names that were taken, but have no slot
     has_strangers = scratch_integer()
     # What is done with a row that is read in full.
+    open_modes = scratch_integer()  # those that need no help from Python
+    lock_holder = scratch_integer()  # the address of the id of the lock's thread, or of 0
+    least_target = scratch_real()
+    greatest_target = scratch_real()
+    none = scratch_integer()
     driver = scratch_integer()
     rows_address = scratch_integer()
     types = scratch(np.int64, _N_TYPES)
-    epochs = scratch(np.int64, 2)  # as a date and as a datetime
+    stamp_type = scratch_integer()  # pandas' subclass of datetime, or 0
+    epochs = scratch(np.int64, 3)  # as a date, as a datetime, and as one in UTC
     kinds = scratch(np.uint8, "slots")
     clock_slots = scratch(np.int32, "slots")  # 0 for a feature that is no date
     # Most rows have the very names of the last, in the same order, and then need no lookup.
@@ -90,11 +97,15 @@ def _plain_value(s: Reading, kind: int, value: int) -> float:
 
 @kernel
 def _plain_date(s: Reading, value: int) -> float:
-    """Return what `instant_and_clock` gives twice for a date without a zone, or else infinity."""
-    has_time = objects.type_of(value) == s.types[_DATETIME]
-    if objects.has_zone(value) if has_time else objects.type_of(value) != s.types[_DATE]:
+    """Return what `instant_and_clock` gives twice for a date in UTC or no zone, or infinity."""
+    its_type = objects.type_of(value)
+    has_time = its_type == s.types[_DATETIME] or its_type == s.stamp_type
+    if not has_time and its_type != s.types[_DATE]:
         return math.inf
-    days, seconds, micro = objects.time_between(value, s.epochs[int(has_time)])
+    has_zone = has_time and objects.has_zone(value) != 0
+    if has_zone and objects.zone_of(value) != objects.zone_of(s.epochs[2]):
+        return math.inf
+    days, seconds, micro = objects.time_between(value, s.epochs[int(has_time) + int(has_zone)])
     if abs(days) >= _EXACT_DAYS:
         return math.inf
     return ((days * 86_400 + seconds) * 1_000_000 + micro) / 1e6  # type: ignore[no-any-return]
@@ -205,9 +216,11 @@ class RowReader:
             nominal=id(self._nominal),
             left_over=id(self._left_over),
             strangers=id(self._strangers),
+            none=id(None),
         )
         self.reading.types[:] = list(map(id, _TYPES))
-        self.reading.epochs[:] = id(FIRST_DAY), id(EPOCH)
+        self.reading.epochs[:] = id(FIRST_DAY), id(EPOCH), id(UTC_EPOCH)
+        self.reading.stamp_type = id(pandas.Timestamp) if (pandas := get_pandas()) else 0
         view = _viewer(self.reading)
         self._kinds, self._names, self._clock_slots = map(view, ("kinds", "names", "clock_slots"))
         self._allocate(n_slots, n_answers)
@@ -237,16 +250,17 @@ class RowReader:
     def finish(self, x: Any) -> Unknown:
         """Read what `read_dict` has just left over. Return the features that have no slot."""
         n, rest = self.starts[1], {}
-        strangers = {name: type(x[name]) is str for name in self._strangers}
+        strangers = {k: type(x[k]) is str for k in self._strangers} if self._strangers else {}
         for name in self._left_over:
             value = x[name]
-            slot = self.vocabulary.slots.get(name, 0) if type(value) in _DATES else 0
+            slot = self.vocabulary.slots.get(name, 0) if isinstance(value, datetime.date) else 0
             if self._clock_slots[slot]:
                 self.slots[n], self.slots[n + 1] = slot, self._clock_slots[slot]
                 self.values[n], self.values[n + 1] = instant_and_clock(value)
                 n += 2
             else:
                 rest[name] = value
+        self._left_over.clear()  # here, since a name's finaliser must not run in the kernel
         if n >= 0 and not rest:
             self.starts[1] = n
             return strangers

@@ -13,6 +13,7 @@ NOTE = 4  # the advice, in that place
 LEARN = 8
 QUANTILES = 16  # at `levels`, written after the prediction
 ISSUED = 32  # learn from the interval in `issued`
+SHARES = 64  # put the probabilities for a dict in a list
 ASK = PREDICT | OPEN | NOTE
 
 

@@ -21,7 +21,7 @@ _NUMBER_TEXT = re.compile(
 )
 _PLACEHOLDERS = frozenset({"na", "n/a", "null", "none", "nan", "?", "-"})
 EPOCH = datetime.datetime(1970, 1, 1)
-_UTC_EPOCH, FIRST_DAY = EPOCH.replace(tzinfo=datetime.UTC), EPOCH.date()
+UTC_EPOCH, FIRST_DAY = EPOCH.replace(tzinfo=datetime.UTC), EPOCH.date()
 _since = datetime.datetime.__sub__  # pandas overrides `-` with something far slower
 _MOST_CODES = 2**14  # remembered for the whole process, in 2 MiB or so
 _LONGEST_REMEMBERED = 64  # characters
@@ -148,7 +148,7 @@ def instant_and_clock(moment: Any) -> tuple[float, float]:
         seconds = (moment - EPOCH).total_seconds()
     elif isinstance(moment, datetime.datetime) and moment == moment:  # NaT is a datetime too
         if (offset := moment.utcoffset()) is not None:
-            seconds = _since(moment, _UTC_EPOCH).total_seconds()
+            seconds = _since(moment, UTC_EPOCH).total_seconds()
             return seconds, seconds + offset.total_seconds()
         seconds = _since(moment, EPOCH).total_seconds()
     elif type(moment) is datetime.date:

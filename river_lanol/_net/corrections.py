@@ -7,7 +7,7 @@ is the intercept.
 
 import numpy as np
 
-from river_lanol._inputs.columns import holds_categories
+from river_lanol._inputs.columns import eights_in_use, holds_categories
 from river_lanol._inputs.scales import COLLAPSED_RATIO
 from river_lanol._net.balls import MASS, per_ball
 from river_lanol._net.means import Means
@@ -50,7 +50,7 @@ class Corrections(Means):
 
 @kernel
 def _eights_in_use(s: Corrections) -> int:
-    return min(len(s.point), (s.inputs.n_columns + 7) >> 3)
+    return min(len(s.point), eights_in_use(s.inputs))
 
 
 @kernel

@@ -58,20 +58,11 @@ def kernel(function: Function) -> Function:
     return function
 
 
-def _entry(function: Function, releases_gil: bool) -> Function:
-    dispatcher = numba.njit(nogil=releases_gil, pipeline_class=EntryCompiler, **_OPTIONS)(function)
-    dispatcher._cache = Cache(function)
-    return cast(Function, dispatcher)
-
-
 def entry(function: Function) -> Function:
     """Compile `function` for calls from Python, without the GIL, and cache it where possible."""
-    return _entry(function, releases_gil=True)
-
-
-def entry_with_gil(function: Function) -> Function:
-    """Do as `entry`, for a function that reads Python's objects."""
-    return _entry(function, releases_gil=False)
+    dispatcher = numba.njit(nogil=True, pipeline_class=EntryCompiler, **_OPTIONS)(function)
+    dispatcher._cache = Cache(function)
+    return cast(Function, dispatcher)
 
 
 def stage(function: Callable[[int, int, int], None]) -> Callable[[], int]:
@@ -80,8 +71,12 @@ def stage(function: Callable[[int, int, int], None]) -> Callable[[], int]:
     The first call compiles it, or loads it from the cache. Kernels run it with `call_stage`. An
     exception cannot leave a stage: it ends the stage and goes to `sys.unraisablehook`.
     """
+    return c_function(function, numba.void)
+
+
+def c_function(function: Callable[[int, int, int], Any], returned: Any) -> Callable[[], int]:
     # What `numba.cfunc` builds, but that would compile at once and with Numba's own cache.
-    callback: Any = CFunc(function, (_STAGE_ARGUMENTS, numba.void), {}, _OPTIONS, EntryCompiler)
+    callback: Any = CFunc(function, (_STAGE_ARGUMENTS, returned), {}, _OPTIONS, EntryCompiler)
     callback._cache = Cache(function)
 
     def address() -> int:
@@ -112,8 +107,7 @@ call_stage: Callable[[int, int, int, int], None] = intrinsic(_call_stage)
 class Direct:
     """A class attribute that becomes an entry's machine code on first use.
 
-    The entry takes only integers and floats. Skipping Numba's dispatch on their types saves a
-    twentieth of the time of a row.
+    The entry takes only integers, so Numba's dispatch on their types can be skipped.
     """
 
     def __init__(self, function: Any) -> None:
@@ -123,9 +117,7 @@ class Direct:
         self.owner, self.name = owner, name
 
     def __get__(self, instance: object, owner: type) -> Any:
-        *kinds, _ = self.function.py_func.__annotations__.values()
-        compiled = self.function.compile(
-            tuple(map({int: numba.int64, float: numba.float64}.get, kinds))
-        )
+        n_arguments = self.function.py_func.__code__.co_argcount
+        compiled = self.function.compile((numba.int64,) * n_arguments)
         setattr(self.owner, self.name, compiled)
         return compiled

@@ -1,5 +1,6 @@
 """Locks for models, which survive signal handlers and `os.fork`."""
 
+import ctypes
 import os
 import threading
 import time
@@ -23,6 +24,21 @@ def new_lock() -> RLock:
     with _registry:
         _locks.add(lock)
     return lock
+
+
+def holder_address(lock: RLock) -> int:
+    """Return where a lock keeps the id of the thread that holds it, or 0 while none does."""
+    return id(lock) + _HOLDER
+
+
+def _holder_offset() -> int:
+    lock = threading.RLock()
+    with lock:
+        words = memoryview(ctypes.string_at(id(lock), lock.__sizeof__())).cast("Q")
+    return 8 * words.tolist().index(threading.get_ident())
+
+
+_HOLDER = _holder_offset()
 
 
 def _hold_all() -> None:

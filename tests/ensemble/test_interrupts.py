@@ -4,10 +4,13 @@ import copy
 import itertools
 import signal
 import sys
+from decimal import Decimal
 
 import pytest
 
 from tests.learners import CLASSIFIERS, answers, each, smooth, teach
+
+TRACED = ("learn_one", "learn", "admit", "refit", "read")
 
 
 @pytest.fixture(autouse=True)
@@ -24,7 +27,7 @@ def is_interrupted(model, row, at):
     def trace(frame, event, arg):
         if event == "line" and next(lines) == at:
             signal.raise_signal(signal.SIGINT)
-        return trace if frame.f_code.co_name in ("learn", "admit", "refit", "read") else None
+        return trace if frame.f_code.co_name in TRACED else None
 
     sys.settrace(trace)
     try:
@@ -37,14 +40,18 @@ def is_interrupted(model, row, at):
 
 
 @each(CLASSIFIERS)
-@pytest.mark.parametrize("is_novel", [True, False])
-def test_after_ctrl_c_in_a_row_the_model_equals_its_saved_copy(make, is_novel):
+@pytest.mark.parametrize(("kind", "n_lines"), [("novel", 10), ("odd", 10), ("plain", 4)])
+def test_after_ctrl_c_in_a_row_the_model_equals_its_saved_copy(make, kind, n_lines):
     dense = smooth(make(), 4)
-    row = ({"a": 0.5, "new": "word"}, "new") if is_novel else dense[0]
+    row = {
+        "novel": ({"a": 0.5, "new": "word"}, "new"),
+        "odd": ({"a": Decimal(1)}, dense[0][1]),
+        "plain": dense[0],
+    }[kind]
     for at in itertools.count():
         model = teach(make(max_size=0.25), [*dense, ({"c": 0.1}, "low")])
         if not is_interrupted(model, row, at):
             break
         saved, later = copy.copy(model), [row, *dense, row]
         assert answers(model, later) == answers(saved, later)
-    assert at > (10 if is_novel else 5)  # a plain row is read and learned in one call
+    assert at > n_lines  # a plain row is read and learned in one call

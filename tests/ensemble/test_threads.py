@@ -1,11 +1,13 @@
 import pickle
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from decimal import Decimal
 
 import pandas as pd
 import pytest
 
+from river_lanol._inputs.rows import ASK
 from tests.learners import (
     COMPILED,
     answer,
@@ -43,7 +45,7 @@ def test_predictions_of_rows_that_are_never_learned_change_nothing(make):
         model.learn_one(x, y)
     assert given == answers(twin, rows)
     own, twins = state(model), state(twin)
-    # A class's wait is counted in predictions, and making room for a new class may drop a note.
+    # A class's wait is counted in predictions.
     timing = {("waiting", k) for k in ("waits", "watermark", "longest_wait")}
     timing.add(("driver", "asked_share"))
     assert {key for key in own if own[key] != twins[key]} <= timing
@@ -105,3 +107,34 @@ def test_several_threads_may_learn_and_no_row_is_lost(make):
     for job in jobs:
         job.result()
     assert model.summary["n_rows"] == 900
+
+
+@each(COMPILED)
+def test_a_row_waits_while_another_thread_holds_the_lock(make):
+    rows = smooth(make(), 50)
+    model = teach(make(), rows)
+    before, calls = state(model), [lambda: answer(model, rows[0][0]), lambda: teach(model, rows)]
+    with ThreadPoolExecutor(2) as pool:
+        with model._engine.lock:
+            jobs = [pool.submit(call) for call in calls]
+            assert not wait(jobs, timeout=0.05).done
+            assert state(model) == before
+        assert all(job.result() is not None for job in jobs)
+
+
+def test_the_method_for_a_row_declines_once_its_tables_have_been_replaced():
+    model = teach(COMPILED["forest_regressor"](), [({"a": 1.0}, 1.0)] * 3)
+    take = model._engine.take
+    assert take({"a": 1.0}, ASK) == model.predict_one({"a": 1.0})
+    model.learn_one(dict.fromkeys(range(100), 1.0), 1.0)
+    assert take({"a": 1.0}, ASK) is None
+
+
+@each(COMPILED)
+def test_calls_for_one_row_leak_no_objects(make):
+    rows = smooth(make(), 50)
+    model = teach(make(), rows)
+    blocks, nones = sys.getallocatedblocks(), sys.getrefcount(None)
+    answers(model, [rows[0], ({"a": Decimal(1)}, rows[0][1])] * 3000)
+    assert sys.getallocatedblocks() - blocks < 500
+    assert abs(sys.getrefcount(None) - nones) < 1000

@@ -16,7 +16,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from river_lanol._ensemble.entries import run_dict
+from river_lanol._ensemble.entries import take_dict
 from river_lanol._inputs.batch import Batch
 from river_lanol._inputs.reader import RowReader
 from river_lanol._inputs.rows import Rows
@@ -48,7 +48,7 @@ def entries(rows, row=0):
 
 def read(reader, x):
     """Return whether the kernel took the whole row, and the features without a slot."""
-    run_dict(reader.reading.address, id(x), 0, 0.0, 0.0)
+    take_dict(reader.reading)(x, 0)
     is_native = reader.starts[1] >= 0 and not reader.reading.has_left_over
     return is_native, reader.finish(x)
 
@@ -103,10 +103,14 @@ def test_the_reader_agrees_with_python_on_dates_categories_and_gaps():
             assert entries(reader.rows) == encoded(vocabulary, x)
 
 
-@given(st.datetimes() | st.dates())
+MOMENTS = st.datetimes(timezones=st.sampled_from([None, datetime.UTC]))
+
+
+@given(MOMENTS | MOMENTS.map(pd.Timestamp) | st.dates())
+@example(pd.Timestamp("2024-01-01 00:00:00.123456789"))
 @example(datetime.datetime(1969, 12, 31, 23, 59, 59, 999_999))
 @example(datetime.date(2024, 2, 29))
-def test_the_kernel_takes_a_date_without_a_zone_and_agrees_with_python(when):
+def test_the_kernel_takes_a_date_in_utc_or_no_zone_and_agrees_with_python(when):
     vocabulary, x = new_vocabulary(), {"when": when, "a": 1.0}
     admit(vocabulary, vocabulary.encode(x)[2])
     reader = RowReader(vocabulary, 8, 1)

@@ -3,16 +3,16 @@
 import datetime
 import tracemalloc
 
+import numba
 from hypothesis import given
 from hypothesis import strategies as st
 
 from river_lanol._runtime import objects
-from river_lanol._runtime.compiling import entry_with_gil
 
 START = datetime.datetime(2024, 2, 29, 12)
 
 
-@entry_with_gil
+@numba.njit
 def read(number, zoned, later, earlier):
     gap = objects.time_between(later, earlier)
     return objects.value_of_float(number), objects.has_zone(zoned), gap

@@ -9,6 +9,7 @@ import numpy as np
 
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble.board import ASLEEP, NO_BASE
+from river_lanol._inputs.columns import eights_in_use
 from river_lanol._inputs.memory import BLOCK, place_of
 from river_lanol._math.scalars import turn_of
 from river_lanol._runtime import lanes
@@ -92,7 +93,7 @@ def _find(s: Vote) -> None:
         ):
             continue
         terms = _gaps(s, at, 0) * s.weights[0]
-        for eight in range(1, len(s.inputs.z)):
+        for eight in range(1, eights_in_use(s.inputs)):
             terms += _gaps(s, at, eight) * s.weights[eight]
         s.nearest[found], s.ages[found] = at, 0 if board.is_history else age
         s.distances[0, found] = total(terms) + age * age_weight + _NEAR
@@ -157,7 +158,7 @@ def learn_metric(s: Vote) -> None:
         said = 1.0 * (past_targets[at] == target) if inputs.is_classifier else past_targets[at]
         pull = error * (said - answer) * s.votes[0, i] / s.distances[0, i]
         by_age += pull * s.ages[i]
-        for eight in range(len(inputs.z)):
+        for eight in range(eights_in_use(inputs)):
             s.gradient[eight] += _gaps(s, at, eight) * pull
     s.gradient[0, 0] = by_age
     step_metric(s, board.w)

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from river_lanol._ensemble.board import MemberState
-from river_lanol._inputs.columns import CATEGORY_STEP, holds_categories
+from river_lanol._inputs.columns import CATEGORY_STEP, eights_in_use, holds_categories
 from river_lanol._inputs.memory import Memory
 from river_lanol._math.scalars import clamp, softmax, uniform
 from river_lanol._runtime.compiling import kernel
@@ -120,7 +120,7 @@ def begin_network(s: Network) -> None:
 def forward(s: Network, at: int, copy: int) -> None:
     """Fill `logits` for a remembered row, or for the current one."""
     inputs, past = s.inputs, s.memory.past_rows
-    for eight in range(len(inputs.z)):
+    for eight in range(eights_in_use(inputs)):
         z = inputs.z[eight] if at < 0 else past[at, eight]
         s.squashed[eight] = z / sqrt(1.0 + z * z * (1.0 / _SQUASH**2.0))
     first = s.first_layer[0, copy]
