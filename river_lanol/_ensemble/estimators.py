@@ -61,6 +61,10 @@ class Compiled(Mutable):
             learned = self._from_format_1(upgrade.checked(learned))
         elif learned["parts"]["inputs"]["version"] == 1:
             learned = upgrade.from_format_2(learned)
+        if any(
+            (part["kind"], part["version"]) == ("stacker", 1) for part in learned["parts"].values()
+        ):
+            learned = upgrade.from_format_3(learned)
         self._built = records.load(self._recipe(learned["budget"], learned), self._nominal, learned)
 
     def _from_format_1(self, old: Mapping[str, Any]) -> dict[str, Any]:

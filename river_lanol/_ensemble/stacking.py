@@ -7,6 +7,7 @@ from river_lanol._ensemble.board import FIRST_ADVICE, MemberState, open_member
 from river_lanol._ensemble.member import Member, Task
 from river_lanol._ensemble.small_series import SmallSeries, begin_lean, leaned, learn_lean
 from river_lanol._inputs.copies import restore_copies
+from river_lanol._inputs.order import has_runs
 from river_lanol._inputs.scales import TARGET, standardised
 from river_lanol._math.outliers import FENCE
 from river_lanol._math.scalars import clamp, is_skipped
@@ -19,23 +20,28 @@ from river_lanol.combiners._stacking import Stack
 
 # Its members err alike for whole spells, so a forest starts with more trust in the cautious mix.
 _LIVE_FINALIST_PRIORS = (0.28, 0.44, 0.14, 0.14)
-_TEST_WEIGHT = 0.5  # a held row is tested more than once
+_TEST_WEIGHT = 0.3  # a held row is tested more than once
 _LEAST_NOVELTY = 0.6  # where more rows are repeats, those held out are too few kinds to judge by
 _INDEPENDENT_WAIT = 6.0  # rows
 _PATIENT_WAIT = 200.0
 _MOST_REDUNDANCY = 1000.0
 _MOST_STALENESS = 40.0
+_MOST_DOUBT = 0.3
 _MOSTLY_ZERO = 0.8
 _GAIN_LEAN, _GAIN_MEMORY = 20.0, 300.0  # targets that are not 0
 _SHARE_MEMORY = 20_000.0  # rows
 _SETTLED_ROUNDS = 1500  # after which the Kalman step is taken on every other row
-_LEAST_AGE = 200  # rows, before a member is found to have failed
+_LEAST_AGE = 200  # rows, before a member is found to have failed,
+_LEAST_WAITS = 3.0  # and waits, since until then it is judged by what it advised when new
 
 
 class Stacking(MemberState):
+    version = 2
+
     live = part(Stack)
     history = part(Stack)
     small = part(SmallSeries)
+    most_doubt = real()  # see `_doubt`
     zero_share = real()  # of the targets
     true_total = real()  # of late, and what the stack made of it
     mixed_total = real()
@@ -75,16 +81,33 @@ def _follow_totals(s: Stacking) -> None:
 
 
 @kernel
+def _doubt(s: Stacking, stack: Stack) -> float:
+    """Return how far a classifier's answer moves to the class frequencies.
+
+    Until labels come for its own advice, it has been tested only within the rows seen. Where
+    classes come in runs, that makes it too sure of a row that lies a long wait ahead.
+    """
+    board = s.board
+    if stack.awake_prior == 0.0:
+        return 1.0
+    if s.live.n_rounds or not has_runs(board.order):
+        return 0.0
+    return s.most_doubt * board.usual_delay / (board.usual_delay + s.inputs.now)  # type: ignore[no-any-return]
+
+
+@kernel
 def _advise(s: Stacking, stack: Stack) -> None:
     board, inputs = s.board, s.inputs
     _stacking.mix(stack, board.advice, FIRST_ADVICE, inputs.n_outputs)
+    doubt = _doubt(s, stack) if inputs.is_classifier and inputs.all_mass else 0.0
     for output in range(inputs.n_outputs):
         set_four(
             board.advice, (output, s.first_note), four(stack.values, (output, 4 * stack.chunks))
         )
         board.answer[output] = stack.pooled[output]
-        if stack.awake_prior == 0.0 and inputs.is_classifier and inputs.all_mass:
-            board.answer[output] = inputs.class_masses[output] / inputs.all_mass
+        if doubt:
+            frequency = inputs.class_masses[output] / inputs.all_mass
+            board.answer[output] = stack.pooled[output] * (1.0 - doubt) + frequency * doubt
     if inputs.is_classifier:
         restore_copies(board.copies, board.answer)
     else:
@@ -126,16 +149,18 @@ def _judge(s: Stacking, stack: Stack) -> None:
     _stacking.judge_finalists(
         stack, said, s.first_note, board.n_issued, target, w / (1.0 + staleness), board.error_peak
     )
-    if stack.n_rounds >= _SETTLED_ROUNDS and not board.is_history and is_skipped(inputs.now):
+    is_settled = stack.n_rounds >= _SETTLED_ROUNDS and not board.is_history
+    if is_settled and is_skipped(inputs.now) and not _stacking.is_telling(stack):
         return
     _stacking.learn(stack, board.n_issued, target, w, board.error_peak)
     if stack.n_rounds % 4 == 1:
+        least_age = _LEAST_AGE + _LEAST_WAITS * board.usual_delay
         for piece in range(4 * stack.chunks):
             at, chunk, lane = FIRST_ADVICE + piece, piece >> 2, piece & 3
             board.trust[0, at] = stack.shares[chunk, lane] + stack.departures[0, 0, chunk, lane]
             if board.owners[at] and _stacking.has_failed(stack, chunk, lane):
                 member = open_member(board.owners[at])
-                member.age = 0 if member.age > _LEAST_AGE else member.age
+                member.age = 0 if member.age > least_age else member.age
 
 
 @stage
@@ -177,6 +202,7 @@ class StackerStage(Member):
     def new_state(self, task: Task) -> Stacking:
         priors = [prior for member in self.members for prior in member.advice(task).values()]
         s = Stacking(chunks=-(-len(priors) // 4), **_stacking.settings(task.is_classifier))
+        s.most_doubt = _MOST_DOUBT
         s.live.set_up(priors)
         s.history.set_up(priors)
         s.live.finalist_priors[0] = s.live.finalist_trust[0] = _LIVE_FINALIST_PRIORS

@@ -2,7 +2,7 @@
 
 In format 1, all of a model's tables shared one namespace. Its record starts as that of an untrained
 part of the old sizes, and takes over each old field of the same name, and those that the learner
-maps to it. Format 2 lacks only a few fields.
+maps to it. Formats 2 and 3 lack only a few fields.
 """
 
 import math
@@ -119,19 +119,29 @@ def from_format_1(
     return learned | {"checksum": records.sealed(learned)}
 
 
-def from_format_2(old: Mapping[str, Any]) -> dict[str, Any]:
-    """Return what `records.save` would give."""
+def _with_fields(old: Mapping[str, Any], added: Mapping[str, Fields], **changed: Any) -> Fields:
+    """Add fields to the parts of some kinds, which makes those version 2."""
     parts = dict(records.checked(old)["parts"])
+    for name, part in parts.items():
+        if (kind := part["kind"]) in added:
+            parts[name] = records.record(kind, 2, part["params"] | part["arrays"] | added[kind])
+    learned = {**old, **changed, "parts": parts}
+    return learned | {"checksum": records.sealed(learned)}
+
+
+def from_format_2(old: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the records of format 3."""
     added: dict[str, Fields] = {
         "inputs": {
-            "lost_spread": np.zeros_like(parts["inputs"]["arrays"]["spread"]),
+            "lost_spread": np.zeros_like(old["parts"]["inputs"]["arrays"]["spread"]),
             "last_target_width": 0.0,
         },
         "MLP": NO_KNOTS,
         "KNN": {"late_effort": 3.0, "history_effort": 1e9},
     }
-    for name, part in parts.items():
-        if (kind := part["kind"]) in added:
-            parts[name] = records.record(kind, 2, part["params"] | part["arrays"] | added[kind])
-    learned = {**old, "parts": parts, "is_fitted": False}
-    return learned | {"checksum": records.sealed(learned)}
+    return _with_fields(old, added, is_fitted=False)
+
+
+def from_format_3(old: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what `records.save` would give. Dates keep the smaller calendars that they have."""
+    return _with_fields(old, {"stacker": {"most_doubt": 0.0}})

@@ -58,6 +58,12 @@ def _is_below(s: Order, column: int, roughness: float) -> bool:
 
 
 @kernel
+def has_runs(s: Order) -> bool:
+    """Say whether a target tends to be like the one before it."""
+    return _is_below(s, 0, _SMOOTH_TARGET)
+
+
+@kernel
 def follow_order(s: Order, y: float, with_features: bool) -> None:
     """Take in the current row, whose believed target is `y`."""
     inputs, previous = s.inputs, s.moments[0, _PREVIOUS]
@@ -71,7 +77,7 @@ def follow_order(s: Order, y: float, with_features: bool) -> None:
         s.falls += ((y < previous) - s.falls) / s.moments[0, _COUNT]
     is_monotone = min(s.rises, s.falls) < _RARE_TURNS
     s.is_sorted = s.is_sorted_by_target = is_monotone and _is_below(s, 0, _SORTED_TARGET)
-    s.is_ordered = _is_below(s, 0, _SMOOTH_TARGET)
+    s.is_ordered = has_runs(s)
     for column in range(1, inputs.n_columns if with_features else 0):
         value = inputs.raw[column]
         _follow_number(s, column, int(value) % 61 if holds_categories(inputs, column) else value)

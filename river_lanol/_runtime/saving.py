@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from river import base
 
-FORMAT = 3
+FORMAT = 4
 
 Class = TypeVar("Class", bound=type)
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from river import evaluate, metrics, preprocessing, stream
 
+import river_lanol as lanol
 from river_lanol._ensemble.capacity import MIB
 from tests.scores import back_test, both_tasks, forest, forest_and_net, live_loss, loss, net, wavy
 
@@ -132,3 +133,30 @@ def test_a_class_whose_labels_come_early_is_not_taken_for_the_rule():
     y = rng.random(n) < 0.1 * X.risk.to_numpy()
     shares = back_test(forest(y), X, y, delay=lambda x, is_fraud: 50 if is_fraud else 1000)
     assert shares[True][-5000:].mean() == pytest.approx(y.mean(), rel=0.1)
+
+
+def test_when_new_features_take_the_ledger_s_room_it_keeps_the_newest_notes():
+    model = lanol.NetForestRegressor(max_size=1, seed=1)
+    model.learn_one({"a": 0.0}, 0.0)
+    for i in range(2000):
+        model.predict_one({"a": i + 1.0})
+    ledger = model._engine.parts["ledger"]
+    serials = sorted(ledger.serials[: ledger.n_notes])
+    model.learn_one({f"new {i}": 1.0 for i in range(30)}, 1.0)
+    assert ledger.n_notes < len(serials)
+    assert sorted(ledger.serials[: ledger.n_notes]) == serials[-ledger.n_notes :]
+    model = pickle.loads(pickle.dumps(model))
+    model.learn_one({"a": 2000.0}, 1.0)
+    assert model._engine.parts["ledger"].n_vacant == 1
+
+
+def test_in_a_first_long_wait_a_classifier_is_unsure_only_if_its_classes_come_in_runs():
+    t, rng = np.arange(4000), np.random.default_rng(0)
+
+    def surety(x):
+        """Return the mean chance given to the likeliest class, before any answer is judged."""
+        said = back_test(forest(x > 0), {"t": t, "x": x}, x > 0, delay=2000)
+        return said[2500:].max(axis=1).mean()
+
+    wave = np.sin(t / 10)
+    assert surety(wave) < 0.92 < 0.95 < surety(rng.permutation(wave))

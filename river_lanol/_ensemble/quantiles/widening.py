@@ -16,8 +16,8 @@ from river_lanol._runtime.fields import real, scratch_integer
 from river_lanol._runtime.lanes import Vector
 
 _LEAST_STRETCH, _MOST_STRETCH = 0.85, 4.0
-_OWN_STEP = 0.002
-_STEP_PER_WAIT = 2.0  # feedback that comes late overshoots at a greater one
+_OWN_STEP = 0.004
+_STEP_PER_WAIT = 4.0  # feedback that comes late overshoots at a greater one
 _HANDED_STEP = 0.015
 # Over as many rows again as have been seen, errors are taken to gain
 _UNSEEN_DRIFT = 0.5  # of the target's spread, or, once labels come for its own answers,
