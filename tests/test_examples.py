@@ -217,6 +217,14 @@ def test_no_model_of_the_jobs_benchmark_sees_a_label_before_it_comes(tmp_path):
         assert numbers(prompt, f"| {title} |")[0] < 0.85 < numbers(late, f"| {title} |")[0]
 
 
+def test_the_jobs_benchmark_takes_numeric_ids_and_a_word_that_names_a_column(tmp_path):
+    lines = [f"{row % 7},an id,{row % 7 % 2 * 10.5}" for row in range(400)]
+    (tmp_path / "ids.csv").write_text("\n".join(["id,note,level", *lines]))
+    options = "--target level --delay 5 --categorical id --words note --peers amf".split()
+    done = run("benchmarks/jobs.py", tmp_path / "ids.csv", *options)
+    assert numbers(done.stdout, "| forest |")[0] < 1
+
+
 def test_a_peer_that_is_not_installed_is_skipped(sales, monkeypatch):
     (sales / "lightgbm.py").write_text("raise ImportError('no lightgbm')")
     monkeypatch.setitem(ENVIRONMENT, "PYTHONPATH", f"{sales}{os.pathsep}{ROOT}")

@@ -26,6 +26,7 @@ def forest_without(name, task, seed):
 
 def error(model, case):
     if isinstance(case, job_files.Job):
+        model = model.clone({"nominal_attributes": case.nominal})
         return case.error(job_peers.river_model(case, model, case.dicts())())
     return streams.prequential(model, case.rows, case.task)[0]
 

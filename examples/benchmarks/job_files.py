@@ -46,6 +46,11 @@ class Job:
     def first_scored(self):
         return self.history or self.delay + WARM_UP
 
+    @property
+    def nominal(self):
+        """The columns of text, which may be ids that look like numbers."""
+        return [name for name, values in self.columns.items() if str in map(type, values)]
+
     def n_known(self, row):
         """Return how many labels have come when a row, or each of an array of rows, is asked."""
         return np.minimum(row, self.history) if self.history else np.maximum(row - self.delay, 0)
@@ -54,7 +59,8 @@ class Job:
         """Return the rows as a user has them, with text as a bag of words."""
         xs = streams.as_dicts(self.columns)
         for x in xs:
-            x |= dict.fromkeys(x.pop(self.words, "").lower().split(), 1)
+            words = x.pop(self.words, "").lower().split()
+            x |= {f"word {word}" if word in self.columns else word: 1 for word in words}
         return xs
 
     def select(self, rows):

@@ -23,7 +23,8 @@ FILE_OPTIONS = ("target", "delay", "frozen_by", "task", "categorical", "words", 
 
 
 def ours(job, seed=1, is_single_net=False):
-    xs, model = job.dicts(), peers.our_model(job.task, seed, is_single_net)
+    xs = job.dicts()
+    model = peers.our_model(job.task, seed, is_single_net, nominal_attributes=job.nominal)
     model.clone().learn_one(xs[0], job.targets[0])  # compiles, off the clock
     return job_peers.river_model(job, model, xs)
 

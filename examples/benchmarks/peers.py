@@ -25,8 +25,8 @@ SINGLE_NETS = {
 AMF = {"regression": forest.AMFRegressor, "classification": forest.AMFClassifier}
 
 
-def our_model(task, seed, is_single_net=False):
-    return SINGLE_NETS[task]() if is_single_net else FORESTS[task](seed=seed)
+def our_model(task, seed, is_single_net=False, **params):
+    return SINGLE_NETS[task](**params) if is_single_net else FORESTS[task](seed=seed, **params)
 
 
 def river_peers(task):

@@ -26,7 +26,7 @@ MEAN_RANDOM_DELAY = 300
 
 def forest_quantiles(job, delays, seed):
     """Return a frame of each row's quantiles. `delays` has one delay, or one for each row."""
-    model, y = lanol.NetForestRegressor(seed=seed), job.targets
+    model, y = lanol.NetForestRegressor(seed=seed, nominal_attributes=job.nominal), job.targets
     if start := job.history:
         X = pd.DataFrame(job.dicts())
         model.learn_many(X[:start], y[:start])

@@ -66,7 +66,8 @@ def row_loops(job):
 
 def batch_predictions(job):
     """Return the time for a row of `predict_many`, and of LightGBM's `predict` on one thread."""
-    raw, model = pd.DataFrame(job.dicts()), peers.FORESTS[job.task](seed=1)
+    raw = pd.DataFrame(job.dicts())
+    model = peers.our_model(job.task, 1, nominal_attributes=job.nominal)
     made, (y, classes) = job_peers.made_features(job), job_peers.target_numbers(job)
     model.learn_many(raw, job.targets)
     trees = job_peers.fit_lightgbm(made, y, len(classes), stops_early=False)
