@@ -10,7 +10,7 @@ from river_lanol._inputs.calendar import (
     HALF_HOUR,
     INSTANT,
     N_ROLES,
-    SLOTS_OF_TIME,
+    is_slot_of_time,
 )
 from river_lanol._inputs.values import Clock, canonical, name_code
 from river_lanol._inputs.vocabulary import Vocabulary, name_bytes
@@ -188,7 +188,7 @@ class Capacity:
             is_category[slot], name_codes[slot] = bool(holds_words), name_code(name)
             if role:
                 self._take_role(slot, role)
-            if free_columns and role not in SLOTS_OF_TIME:
+            if free_columns and not is_slot_of_time(role):
                 s.column_of[slot], s.slot_of[s.n_columns] = s.n_columns, slot
                 s.n_columns, free_columns = s.n_columns + 1, free_columns - 1
         s.n_slots = n_slots
@@ -198,7 +198,7 @@ class Capacity:
 
     def _take_role(self, slot: int, role: int) -> None:
         s = self.inputs
-        s.role[slot], s.is_category[slot] = role, role in SLOTS_OF_TIME
+        s.role[slot], s.is_category[slot] = role, is_slot_of_time(role)
         if role in FIXED_FRAMES:
             # A week of a year looks like any other trend if it is scaled to its own spread.
             s.centre[slot], s.spread[slot] = FIXED_FRAMES[role]

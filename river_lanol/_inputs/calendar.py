@@ -10,8 +10,6 @@ from river_lanol._runtime.compiling import kernel
 PLAIN, INSTANT, HALF_HOUR, HOUR_OF_WEEK, MONTH, DAY_OF_YEAR = range(6)
 DAY_SINE, DAY_COSINE, WEEKDAY, YEAR_SINE, YEAR_COSINE = range(6, 11)
 MOVABLE_DAY, WORKING_DAY, DAY_OF_MONTH, N_ROLES = range(11, 15)  # saved models hold these numbers
-# These are categories that never hold a column. The Clock's own slot is the first.
-SLOTS_OF_TIME = (*range(HALF_HOUR, DAY_SINE), *range(MOVABLE_DAY, N_ROLES))
 ROLE_NAMES = {
     DAY_SINE: "sine of the time of day",
     DAY_COSINE: "cosine of the time of day",
@@ -27,6 +25,12 @@ _LAST_DAY = 31  # of any month
 # day after, Whitsun, and Corpus Christi.
 _BEFORE_EASTER = sum(1 << days for days in (48, 47, 46, 3, 2, 1))
 _FROM_EASTER = sum(1 << days for days in (0, 1, 39, 40, 49, 50, 60))
+
+
+@kernel
+def _weekday(days: int) -> int:
+    """Return 0 for a Monday."""
+    return (days + 3) % 7
 
 
 @kernel
@@ -60,7 +64,7 @@ def _movable_day(days: int, year: int, month: int, day: int) -> int:
         return 600 + since
     # A fourth Monday is told apart if it is also the last.
     week = 5 if day // 7 == 3 and _civil(days + 7)[1] != month else day // 7
-    return (6 * month + week) * 7 + (days + 3) % 7
+    return (6 * month + week) * 7 + _weekday(days)
 
 
 @kernel
@@ -70,20 +74,21 @@ def _day_of(role: int, days: int) -> int:
         return _movable_day(days, year, month, day)
     if role == DAY_OF_MONTH:
         return _LAST_DAY if day > 26 and _civil(days + 1)[2] == 0 else day
-    if role == WORKING_DAY and (days + 3) % 7 > 4:  # a holiday at the weekend changes less
+    if role == WORKING_DAY and _weekday(days) > 4:  # a holiday at the weekend changes less
         return 400
     return month if role == MONTH else 31 * month + day
 
 
 @kernel
 def is_slot_of_time(role: int) -> bool:
+    """Say whether a part is a category, which never holds a column. The Clock's own slot is one."""
     return HALF_HOUR <= role < DAY_SINE or role >= MOVABLE_DAY
 
 
 @kernel
 def calendar_value(role: int, wall_seconds: float) -> float:
     days = math.floor(wall_seconds / _DAY)
-    time, weekday = wall_seconds / _DAY - days, (days + 3) % 7
+    time, weekday = wall_seconds / _DAY - days, _weekday(days)
     if role == HALF_HOUR:
         return math.floor(time * 48.0 + 1e-6)
     if role == HOUR_OF_WEEK:

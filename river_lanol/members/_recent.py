@@ -15,6 +15,7 @@ from river_lanol._runtime.fields import integer, size, table
 from river_lanol._runtime.lanes import log, maximum, minimum
 from river_lanol._runtime.saving import public
 
+FULLEST_ADVICE = ("Nets on MLP", "Additive on MLP", "MLP", "Linear slow")  # the first that is there
 _LEAST_SHARE = 0.05
 _ERROR_GAIN = 1.5  # from an error in probability to a logit
 _FULLEST, _PLAINEST = range(2)  # the bases
@@ -113,7 +114,7 @@ class Recent(Member):
 
     code = run_recent
     builds_on = (
-        ("Nets on MLP", "Additive on MLP", "MLP", "Linear slow"),
+        FULLEST_ADVICE,
         ("Additive", "Linear slow", "MLP"),
     )
 

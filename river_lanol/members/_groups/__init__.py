@@ -16,6 +16,7 @@ from river_lanol._runtime.saving import public
 from river_lanol.members._groups import groupings, labels
 from river_lanol.members._groups.groupings import FIRST_MEAN
 from river_lanol.members._groups.labels import BEFORE, NOW, Labels
+from river_lanol.members._recent import FULLEST_ADVICE
 
 _LEAN = 1 / 15  # of a horizon: the rows' worth by which a long mean leans on the base
 _open = opener(Labels)
@@ -90,7 +91,7 @@ class Groups(Member):
     """
 
     code = run_groups
-    builds_on = (("Nets on MLP", "Additive on MLP", "MLP", "Linear slow"),)
+    builds_on = (FULLEST_ADVICE,)
 
     def __init__(self, horizons: Sequence[float] = (1, 8)) -> None:
         self.horizons = read_numbers("horizons", horizons, 1.0, labels.MOST_MASS)
