@@ -33,23 +33,25 @@ class Classifier(Compiled, base.Classifier):
         if type(w) is not float or w != 1.0:
             w = checks.read_weight(w)
         target = engine.classes.get(y)
-        if target is None or engine.take(x, LEARN, target, w) is None:
-            engine.learn(x, y, w)
+        with engine.lock:
+            if target is None or engine.take(x, LEARN, target, w) is None:
+                engine.learn(x, y, w)
 
     def predict_proba_one(self, x: Row, **kwargs: Any) -> dict[Any, float]:
         """Give each class met so far its probability."""
         engine = self._built or self._engine
         shares: list[float] = []
-        if engine.take(x, ASK | SHARES, shares) is not None:
-            return dict(zip(engine.labels, shares))
         with engine.lock:
+            if engine.take(x, ASK | SHARES, shares) is not None:
+                return dict(zip(engine.labels, shares))
             return dict(zip(engine.labels, engine.predict(x)))
 
     def predict_one(self, x: Row, **kwargs: Any) -> Any:
         """Return the likeliest class, or None before any has been met."""
         engine = self._built or self._engine
-        if engine.labels and (best := engine.take(x, ASK)) is not None:
-            return engine.labels[best]
+        with engine.lock:
+            if engine.labels and (best := engine.take(x, ASK)) is not None:
+                return engine.labels[best]
         shares = Classifier.predict_proba_one(self, x)
         return max(shares, key=shares.__getitem__, default=None)
 

@@ -15,7 +15,7 @@ from river_lanol._inputs.spellings import Spellings, note_spellings
 from river_lanol._inputs.vocabulary import Unknown
 from river_lanol._runtime import checks
 from river_lanol._runtime.compiling import Direct
-from river_lanol._runtime.locks import holder_address, new_lock
+from river_lanol._runtime.locks import new_lock
 
 Issued = tuple[float, float, float]  # an interval's ends, and how often each should be passed
 _LEVELS_AT_ONCE = 15
@@ -26,9 +26,9 @@ def _decline(*arguments: Any) -> None:
 
 
 class Engine(Capacity):
-    """Runs the driver on dicts. Callers hold `lock` around `predict` and its answers.
+    """Runs the driver on dicts. Callers hold `lock` around `take`, `predict` and its answers.
 
-    `take` needs no lock, and does in one call what it can; see `take_dict`.
+    `take` does in one call what it can; see `take_dict`.
     """
 
     run: Any = Direct(run_rows)  # on the class, out of River's memory report
@@ -62,10 +62,7 @@ class Engine(Capacity):
 
     def refitted(self) -> None:
         n_answers = max(self.inputs.outputs, 1 + _LEVELS_AT_ONCE)
-        if self._address:  # another thread may be about to call the old `take`
-            self.reader.reading.open_modes = 0
         self._address, self.reader = 0, RowReader(self.vocabulary, self.inputs.slots, n_answers)
-        self.reader.reading.lock_holder = holder_address(self.lock)
         self.take: Any = _decline
 
     def admitted(self, names: Iterable[Hashable]) -> None:

@@ -16,14 +16,6 @@ def run_rows(driver: int, rows_address: int, n_rows: int, mode: int) -> None:
 
 
 @kernel
-def _is_open(s: Reading, mode: int) -> bool:
-    if mode & ~s.open_modes:
-        return False
-    holder = objects.word_at(s.lock_holder)
-    return holder == 0 or holder == objects.this_thread()  # type: ignore[no-any-return]
-
-
-@kernel
 def _answer(s: Reading, mode: int, arguments: int) -> int:
     """Return a new object: the prediction, or the likeliest output."""
     inputs, answers, best = open_driver(s.driver).inputs, s.rows.answers, 0
@@ -40,21 +32,20 @@ def _answer(s: Reading, mode: int, arguments: int) -> int:
 
 @method
 def take_dict(bound: int, arguments: int, unused: int) -> int:
-    """Take a dict. Return None if Python must do that instead, under the model's lock.
+    """Take a dict, under the model's lock. Return None if Python must do that instead.
 
         take(x, 0)    take(x, ASK)    take(x, ASK | SHARES, a_list)    take(x, LEARN, y, w)
 
-    The first only reads it. The others need no lock unless another thread has that, since they hold
-    the GIL throughout. So they make no container, which could start the collector's finalisers.
+    The first only reads it.
     """
     s, mode = open_reading(owner_of(bound)), objects.as_integer(argument(arguments, 1))
-    if (mode and not _is_open(s, mode)) or not read_dict(s, argument(arguments, 0)) or mode == 0:
+    if mode & ~s.open_modes or not read_dict(s, argument(arguments, 0)) or mode == 0:
         return objects.new_reference(s.none)  # type: ignore[no-any-return]
     s.rows.n_rows = 1
     if mode & LEARN:
         y = s.rows.targets[0] = objects.as_float(argument(arguments, 2))
         s.rows.weights[0] = objects.as_float(argument(arguments, 3))
-        if s.has_strangers or y < s.least_target or y > s.greatest_target:
+        if s.has_unknown or y < s.least_target or y > s.greatest_target:
             return objects.new_reference(s.none)  # type: ignore[no-any-return]
     call_stage(open_driver(s.driver).code, s.driver, s.rows_address, mode)
     return objects.new_integer(0) if mode & LEARN else _answer(s, mode, arguments)

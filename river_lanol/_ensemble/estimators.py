@@ -14,7 +14,7 @@ from river_lanol._inputs import frames, schedule
 from river_lanol._inputs.rows import ASK, LEARN
 from river_lanol._inputs.schedule import Delay, Moment
 from river_lanol._runtime.chunks import Progress
-from river_lanol._runtime.locks import new_lock
+from river_lanol._runtime.locks import check_is_between_rows, new_lock
 from river_lanol._runtime.mutating import Mutable
 
 Row = dict[Any, Any]
@@ -51,6 +51,8 @@ class Compiled(Mutable):
     def _save(self) -> Any:
         if self._built is None:
             return None
+        if self._engine.guests:
+            check_is_between_rows(self._engine.lock)
         with self._engine.lock:
             return records.save(self._engine)
 

@@ -74,7 +74,8 @@ class Regressor(Compiled, base.Regressor):
             w = checks.read_weight(w)
         if issued is None:
             engine = self._built or self._engine
-            return engine.learn(x, y, w) if engine.take(x, LEARN, y, w) is None else None
+            with engine.lock:
+                return engine.learn(x, y, w) if engine.take(x, LEARN, y, w) is None else None
         try:
             ends = float(issued.lower), float(issued.upper)
         except (AttributeError, TypeError):
@@ -92,9 +93,9 @@ class Regressor(Compiled, base.Regressor):
     def predict_one(self, x: Row, with_interval: bool = False) -> float | Interval:
         """Predict the target, or give an interval that holds it and the prediction."""
         engine = self._built or self._engine
-        if not with_interval and (taken := engine.take(x, ASK)) is not None:
-            return taken  # type: ignore[no-any-return]
         with engine.lock:
+            if not with_interval and (taken := engine.take(x, ASK)) is not None:
+                return taken  # type: ignore[no-any-return]
             prediction: float = engine.predict(x)[0]
             if not with_interval:
                 return prediction

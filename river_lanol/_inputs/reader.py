@@ -7,8 +7,10 @@ that need no thought: a plain number or date, or a recent category. It lists the
 
 import datetime
 import math
+import operator
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from narwhals.dependencies import get_pandas
@@ -22,24 +24,37 @@ from river_lanol._inputs.values import (
     UTC_EPOCH,
     WORD_CODES,
     Clock,
-    instant_and_clock,
     name_code,
 )
 from river_lanol._inputs.vocabulary import Unknown, Vocabulary
 from river_lanol._runtime import objects
 from river_lanol._runtime.access import opener
-from river_lanol._runtime.chunks import uninterrupted
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import link, scratch, scratch_integer, scratch_real, size
+from river_lanol._runtime.signals import uninterrupted
 from river_lanol._runtime.tables import Tables
 
 _NUMBER, _SPARSE, _WORD, _NOMINAL = range(4)
 _CRC_POLYNOMIAL, _CRC_MASK, _TEXT_MARK = 0xEDB88320, 0xFFFFFFFF, name_code("")
-_DICT, _NONE, _TEXT, _DATETIME, _DATE, _FLOAT, _WHOLE = range(7)  # places in `types`
+_DICT, _NONE, _TEXT, _DATETIME, _DATE, _OFFSET, _ZONE, _FLOAT, _WHOLE = range(9)  # in `types`
+_TIMES = (datetime.datetime, datetime.date, datetime.timezone, ZoneInfo)
 _NUMBERS = (float, int, bool, np.float64, np.int64, np.float32, np.int32)
-_TYPES = (dict, type(None), str, datetime.datetime, datetime.date, *_NUMBERS)
-_EXACT_DAYS = 100_000  # from 1970: a float holds each microsecond of these
-_N_TYPES = len(_TYPES)
+_TYPES = (dict, type(None), str, *_TIMES, *_NUMBERS)
+_N_TYPES, _HYPHEN = len(_TYPES), ord("-")
+# The objects that all readers use. A dict is read by its `get`, which is safe without a GIL.
+_SHARED = {
+    "none": None,
+    "word_code": WORD_CODES.recent.get,
+    "nominal_code": NOMINAL_CODES.recent.get,
+    "first_word_code": FIRST_WORDS.get,
+    "first_day": FIRST_DAY,
+    "epoch": EPOCH,
+    "utc_epoch": UTC_EPOCH,
+    "parse_date": datetime.datetime.fromisoformat,
+    "zone_of": operator.attrgetter("tzinfo"),
+    "offset_of": datetime.datetime.utcoffset,
+    "total_seconds": datetime.timedelta.total_seconds,
+}
 
 
 class Reading(Tables):
@@ -48,26 +63,32 @@ class Reading(Tables):
     rows = link(Rows)
     slots = size()
     widest = scratch_integer()
+    takes_text = scratch_integer()
     slot_of = scratch_integer()
-    word_codes = scratch_integer()
-    nominal_codes = scratch_integer()
-    first_words = scratch_integer()  # 0 if the model takes no text
     nominal = scratch_integer()
     left_over = scratch_integer()
     has_left_over = scratch_integer()
-    strangers = scratch_integer()  # the names that were taken, but have no slot
-    has_strangers = scratch_integer()
+    unknown = scratch_integer()  # the names that were taken, but have no slot
+    has_unknown = scratch_integer()
+    none = scratch_integer()
+    word_code = scratch_integer()
+    nominal_code = scratch_integer()
+    first_word_code = scratch_integer()
+    first_day = scratch_integer()
+    epoch = scratch_integer()
+    utc_epoch = scratch_integer()
+    parse_date = scratch_integer()
+    zone_of = scratch_integer()
+    offset_of = scratch_integer()
+    total_seconds = scratch_integer()
     # What is done with a row that is read in full.
     open_modes = scratch_integer()  # those that need no help from Python
-    lock_holder = scratch_integer()  # the address of the id of the lock's thread, or of 0
     least_target = scratch_real()
     greatest_target = scratch_real()
-    none = scratch_integer()
     driver = scratch_integer()
     rows_address = scratch_integer()
     types = scratch(np.int64, _N_TYPES)
     stamp_type = scratch_integer()  # pandas' subclass of datetime, or 0
-    epochs = scratch(np.int64, 3)  # as a date, as a datetime, and as one in UTC
     kinds = scratch(np.uint8, "slots")
     clock_slots = scratch(np.int32, "slots")  # 0 for a feature that is no date
     # Most rows have the very names of the last, in the same order, and then need no lookup.
@@ -79,36 +100,75 @@ open_reading = opener(Reading)
 
 
 @kernel
-def _plain_value(s: Reading, kind: int, value: int) -> float:
+def _number_from(s: Reading, function: int, item: int) -> float:
+    """Return the number that a built-in gives for an item, or else infinity."""
+    result = objects.new_result(function, item) if item else 0
+    number = objects.as_float(result) if result and result != s.none else math.inf
+    objects.release(result)
+    return number
+
+
+@kernel
+def _plain_value(s: Reading, kind: int, value: int, its_type: int) -> float:
     """Return a value as a number, NaN if it is missing, or infinity to leave it over."""
-    its_type = objects.type_of(value)
     if kind >= _WORD:
-        if its_type != s.types[_TEXT] and (kind == _WORD or its_type != s.types[_WHOLE]):
-            return math.inf
-        codes = s.word_codes if its_type == s.types[_TEXT] else s.nominal_codes
-        code = objects.dict_get(codes, value)
-        return objects.as_float(code) if code else math.inf
+        if its_type == s.types[_TEXT]:
+            return _number_from(s, s.word_code, value)
+        if kind == _NOMINAL and its_type == s.types[_WHOLE]:
+            return _number_from(s, s.nominal_code, value)
+        return math.inf
     for place in range(_FLOAT, _N_TYPES):
         if its_type == s.types[place]:
-            number = objects.value_of_float(value) if place == _FLOAT else objects.as_float(value)
+            number = objects.as_float(value)
             return math.nan if kind == _SPARSE and number == 0.0 else number
     return math.inf
 
 
 @kernel
-def _plain_date(s: Reading, value: int) -> float:
-    """Return what `instant_and_clock` gives twice for a date in UTC or no zone, or infinity."""
-    its_type = objects.type_of(value)
-    has_time = its_type == s.types[_DATETIME] or its_type == s.stamp_type
-    if not has_time and its_type != s.types[_DATE]:
-        return math.inf
-    has_zone = has_time and objects.has_zone(value) != 0
-    if has_zone and objects.zone_of(value) != objects.zone_of(s.epochs[2]):
-        return math.inf
-    days, seconds, micro = objects.time_between(value, s.epochs[int(has_time) + int(has_zone)])
-    if abs(days) >= _EXACT_DAYS:
-        return math.inf
-    return ((days * 86_400 + seconds) * 1_000_000 + micro) / 1e6  # type: ignore[no-any-return]
+def _in_seconds(s: Reading, new_duration: int) -> float:
+    seconds = _number_from(s, s.total_seconds, new_duration)
+    objects.release(new_duration)
+    return seconds
+
+
+@kernel
+def _plain_datetime(s: Reading, value: int) -> tuple[float, float]:
+    zone = objects.new_result(s.zone_of, value)
+    zone_type = objects.type_of(zone) if zone else 0
+    objects.release(zone)
+    if zone_type == s.types[_NONE]:
+        instant = _in_seconds(s, objects.new_difference(value, s.epoch))
+        return instant, instant
+    if zone_type != s.types[_OFFSET] and zone_type != s.types[_ZONE]:  # it may be Python code
+        return math.inf, math.inf
+    instant = _in_seconds(s, objects.new_difference(value, s.utc_epoch))
+    return instant, instant + _in_seconds(s, objects.new_result(s.offset_of, value))
+
+
+@kernel
+def _has_hyphens_of_a_date(text: int) -> bool:
+    start, length = objects.utf8(text)
+    if length < 10 or objects.byte_at(start + 4) != _HYPHEN:
+        return False
+    return objects.byte_at(start + 7) == _HYPHEN  # type: ignore[no-any-return]
+
+
+@kernel
+def _plain_date(s: Reading, value: int, its_type: int) -> tuple[float, float]:
+    """Return what `instant_and_clock` gives, or an infinite clock to leave the value over."""
+    if its_type == s.types[_DATE]:
+        instant = _in_seconds(s, objects.new_difference(value, s.first_day))
+        return instant, instant
+    if its_type == s.types[_DATETIME] or its_type == s.stamp_type:
+        return _plain_datetime(s, value)
+    parsed = 0
+    if its_type == s.types[_TEXT] and _has_hyphens_of_a_date(value):
+        parsed = objects.new_result(s.parse_date, value)
+    if parsed == 0:
+        return math.inf, math.inf
+    times = _plain_datetime(s, parsed)
+    objects.release(parsed)
+    return times
 
 
 @kernel
@@ -119,8 +179,8 @@ def _slot_of(s: Reading, name: int, slot_before: int) -> int:
         return slot
     # Comparing any other name could run a user's code.
     is_plain = objects.type_of(name) == s.types[_TEXT] or objects.type_of(name) == s.types[_WHOLE]
-    found = objects.dict_get(s.slot_of, name) if is_plain else 0
-    s.next_slots[slot_before] = slot = objects.as_integer(found) if found else 0
+    found = _number_from(s, s.slot_of, name) if is_plain else math.inf
+    s.next_slots[slot_before] = slot = int(found) if found < math.inf else 0
     return slot
 
 
@@ -137,19 +197,18 @@ def _text_code(name: int) -> int:
 
 
 @kernel
-def _stranger(s: Reading, name: int, value: int) -> tuple[int, float]:
+def _unknown_entry(s: Reading, name: int, value: int, its_type: int) -> tuple[int, float]:
     """Return the entry of a feature without a slot. Its value is as for `_plain_value`."""
-    if objects.type_of(name) != s.types[_TEXT] or objects.dict_get(s.nominal, name):
+    if objects.type_of(name) != s.types[_TEXT] or _number_from(s, s.nominal, name) < math.inf:
         return 0, math.inf
-    code, number = _text_code(name), _plain_value(s, _NUMBER, value)
-    if s.first_words and objects.type_of(value) == s.types[_TEXT]:
-        found = objects.dict_get(s.first_words, value)
-        number = objects.as_float(found) if found else math.inf
+    code, number = _text_code(name), _plain_value(s, _NUMBER, value, its_type)
+    if s.takes_text and its_type == s.types[_TEXT]:
+        number = _number_from(s, s.first_word_code, value)
     if code < 0:
         return 0, math.inf
     if abs(number) < math.inf:
-        objects.append(s.strangers, name)
-        s.has_strangers = 1
+        objects.append(s.unknown, name)
+        s.has_unknown = 1
     return -1 - code, number
 
 
@@ -158,26 +217,27 @@ def read_dict(s: Reading, x: int) -> bool:
     """Take the plain entries of `x`, and say whether those are all."""
     rows, position, n, slot = s.rows, 0, 0, 0
     rows.starts[1] = -1
-    if s.has_left_over:
-        objects.clear(s.left_over)
-    if s.has_strangers:
-        objects.clear(s.strangers)
-    s.has_left_over = s.has_strangers = 0
+    if s.has_left_over or s.has_unknown:
+        objects.set_slice(s.left_over, 0, s.widest, 0)
+        objects.set_slice(s.unknown, 0, s.widest, 0)
+    s.has_left_over = s.has_unknown = 0
     if objects.type_of(x) != s.types[_DICT] or objects.dict_size(x) > s.widest:
         return False
     has_room = 2 * objects.dict_size(x) <= rows.n_entries  # and so for features without a slot
     for _ in range(objects.dict_size(x)):
         position, name, value = objects.dict_next(x, position)
-        if objects.type_of(value) == s.types[_NONE]:
+        if name == 0 or value == s.none:
             continue
         entry = slot = _slot_of(s, name, slot)
-        number = _plain_value(s, s.kinds[slot], value) if slot else math.inf
+        its_type = objects.type_of(value)
+        number = _plain_value(s, s.kinds[slot], value, its_type) if slot else math.inf
         if slot == 0 and has_room:
-            entry, number = _stranger(s, name, value)
+            entry, number = _unknown_entry(s, name, value, its_type)
         if abs(number) == math.inf and s.clock_slots[slot]:
-            number = _plain_date(s, value)
-            rows.slots[n], rows.values[n] = s.clock_slots[slot], number
-            n += number < math.inf
+            instant, clock = _plain_date(s, value, its_type)
+            if clock < math.inf:
+                rows.slots[n], rows.values[n] = s.clock_slots[slot], clock
+                n, number = n + 1, instant
         if abs(number) == math.inf:
             objects.append(s.left_over, name)
             s.has_left_over = 1
@@ -204,22 +264,23 @@ class RowReader:
     """Holds the row that a kernel is to work on. Nothing here is learned."""
 
     def __init__(self, vocabulary: Vocabulary, n_slots: int, n_answers: int) -> None:
-        self.vocabulary, self._nominal = vocabulary, dict.fromkeys(vocabulary.nominal)
-        self._left_over, self._strangers = list[Hashable](), list[Hashable]()
+        self.vocabulary = vocabulary
+        self._left_over, self._unknown = list[Hashable](), list[Hashable]()
+        self._slot_of, self._nominal = (
+            vocabulary.slots.get,
+            dict.fromkeys(vocabulary.nominal, 1).get,
+        )
         self.reading = Reading(
             slots=n_slots,
             widest=vocabulary.widest,
-            slot_of=id(vocabulary.slots),
-            word_codes=id(WORD_CODES.recent),
-            nominal_codes=id(NOMINAL_CODES.recent),
-            first_words=id(FIRST_WORDS) * vocabulary.takes_text,
+            takes_text=vocabulary.takes_text,
+            slot_of=id(self._slot_of),
             nominal=id(self._nominal),
             left_over=id(self._left_over),
-            strangers=id(self._strangers),
-            none=id(None),
+            unknown=id(self._unknown),
+            **{name: id(item) for name, item in _SHARED.items()},
         )
         self.reading.types[:] = list(map(id, _TYPES))
-        self.reading.epochs[:] = id(FIRST_DAY), id(EPOCH), id(UTC_EPOCH)
         self.reading.stamp_type = id(pandas.Timestamp) if (pandas := get_pandas()) else 0
         view = _viewer(self.reading)
         self._kinds, self._names, self._clock_slots = map(view, ("kinds", "names", "clock_slots"))
@@ -249,21 +310,11 @@ class RowReader:
 
     def finish(self, x: Any) -> Unknown:
         """Read what `read_dict` has just left over. Return the features that have no slot."""
-        n, rest = self.starts[1], {}
-        strangers = {k: type(x[k]) is str for k in self._strangers} if self._strangers else {}
-        for name in self._left_over:
-            value = x[name]
-            slot = self.vocabulary.slots.get(name, 0) if isinstance(value, datetime.date) else 0
-            if self._clock_slots[slot]:
-                self.slots[n], self.slots[n + 1] = slot, self._clock_slots[slot]
-                self.values[n], self.values[n + 1] = instant_and_clock(value)
-                n += 2
-            else:
-                rest[name] = value
+        n, rest = self.starts[1], {name: x[name] for name in self._left_over}
+        taken_unknown = {name: type(x[name]) is str for name in self._unknown}
         self._left_over.clear()  # here, since a name's finaliser must not run in the kernel
         if n >= 0 and not rest:
-            self.starts[1] = n
-            return strangers
+            return taken_unknown
         slots, values, unknown = self.vocabulary.encode(rest if n >= 0 else x)
         n = max(n, 0)
         if (room := 2 * len(x) if unknown else n + len(slots)) > len(self.slots):
@@ -275,7 +326,7 @@ class RowReader:
             self.slots[n], self.values[n] = slot, value
             n += 1
         self.starts[1] = n
-        return strangers | unknown
+        return taken_unknown | unknown
 
     def present_slots(self) -> Iterable[int]:
         return self.slots[: self.starts[1]]  # type: ignore[no-any-return]

@@ -51,7 +51,7 @@ def read_series(name: Hashable, series: Any, vocabulary: Vocabulary, learned: An
             numbers[row], is_category = number, is_code
             if learned is not None and learned[row]:
                 holds_words = is_code
-            if isinstance(cells[row], values.DATE_TYPES):
+            if not is_code and isinstance(cells[row], (str, *values.DATE_TYPES)):
                 clocks[row] = values.instant_and_clock(cells[row])[1]
         row += 1
     if not is_category:
@@ -71,7 +71,7 @@ def read_series(name: Hashable, series: Any, vocabulary: Vocabulary, learned: An
 
 
 def _with_clock(column: Column, clocks: Floats, vocabulary: Vocabulary) -> list[Column]:
-    if not vocabulary.takes_clocks or np.isnan(clocks).all():
+    if not vocabulary.takes_text or np.isnan(clocks).all():
         return [column]
     return [column, Column(values.Clock(column.name), clocks)]
 

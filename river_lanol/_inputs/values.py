@@ -19,6 +19,23 @@ _NUMBER_TEXT = re.compile(
     r"[ \xa0]?[%$€£¥)]?",
     re.IGNORECASE,
 )
+_ISO_MONTH = re.compile(r"[12][0-9]{3}-(0[1-9]|1[0-2])")
+_MONTH = (
+    r"(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    r"|oct(ober)?|(nov|dec)(ember)?)\.?"
+)
+_DAY, _YEAR = r"[0-3]?\d(st|nd|rd|th|\.)?", r"(1[89]|2[01])\d\d"
+# Other dates as people write them, perhaps after a weekday and before a time.
+_DATE_TEXT = re.compile(
+    r"((mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?("
+    rf"{_YEAR}(?P<a>[-/.年] ?)[01]?\d((?P=a)|月)[0-3]?\d日?|\d\d?/\d\d?/\d\d"
+    rf"|[0-3]?\d(?P<b>[-/.] ?)[0-3]?\d(?P=b){_YEAR}|[0-3]\d(?P<c>[-.])[0-3]\d(?P=c)\d\d"
+    rf"|{_DAY}[-/ ]?{_MONTH},?[-/ ]?({_YEAR}|\d\d)|{_YEAR}[-/ ]{_MONTH}([-/ ]{_DAY})?"
+    rf"|{_MONTH}[-/ ]+({_DAY}(,? |[-/]))?{_YEAR}|{_MONTH} +{_DAY}(?= \d\d:)"
+    rf"|[01]?\d/{_YEAR}|{_YEAR}/[01]\d|{_YEAR}[- ]?(q[1-4]|w\d\d(-\d)?)|\d{{8}}(?=t\d\d:?\d\d)"
+    r")((,? +(at )?|[t:_])\d\d?[:.h]?\d\d.{0,32})?",
+    re.IGNORECASE,
+)
 _PLACEHOLDERS = frozenset({"na", "n/a", "null", "none", "nan", "?", "-"})
 EPOCH = datetime.datetime(1970, 1, 1)
 UTC_EPOCH, FIRST_DAY = EPOCH.replace(tzinfo=datetime.UTC), EPOCH.date()
@@ -142,6 +159,17 @@ def _seconds(moment: datetime.date | np.datetime64) -> float:
     return (moment.replace(tzinfo=None) - EPOCH - offset) / datetime.timedelta(seconds=1)
 
 
+def iso_date(text: str) -> datetime.datetime | None:
+    """Return the date that some text spells in ISO 8601's extended form, if it does."""
+    text = text.strip()
+    if _ISO_MONTH.fullmatch(text):
+        text += "-01"
+    try:
+        return datetime.datetime.fromisoformat(text) if text[4:8:3] == "--" else None
+    except ValueError:
+        return None
+
+
 def instant_and_clock(moment: Any) -> tuple[float, float]:
     """Return a date's instant and its wall-clock time in seconds since 1970, to the microsecond."""
     if type(moment) is datetime.datetime and moment.tzinfo is None:
@@ -153,6 +181,8 @@ def instant_and_clock(moment: Any) -> tuple[float, float]:
         seconds = _since(moment, EPOCH).total_seconds()
     elif type(moment) is datetime.date:
         seconds = (moment - FIRST_DAY).total_seconds()
+    elif isinstance(moment, str) and (parsed := iso_date(moment)):
+        return instant_and_clock(parsed)
     elif is_missing(moment):
         seconds = math.nan
     elif isinstance(moment, DATE_TYPES):
@@ -191,14 +221,22 @@ def read_value(
     number = _as_number(value)
     if number is not None and not math.isinf(number) and not holds_words:
         return number, False
+    if is_text and takes_text and (parsed := iso_date(value)):
+        return instant_and_clock(parsed)[0], False
+    looks_dated = is_text and _DATE_TEXT.fullmatch(value.strip())
     looks_numeric = is_text and _NUMBER_TEXT.fullmatch(value.strip())
-    if is_text and takes_text and holds_words is None and not looks_numeric:
+    if is_text and takes_text and holds_words is None and not (looks_numeric or looks_dated):
         code = WORD_CODES[value]
         return _kept(FIRST_WORDS, value, code) if value in WORD_CODES.recent else code, True
 
     found = f"Feature {shown(name)} has the value {shown(value)}"
     if is_text and not takes_text:
         raise TypeError(f"{found}, but the paper's radius rules take numbers only. {_CONVERT}.")
+    if looks_dated:
+        raise ValueError(
+            f"{found}: text that looks like a date, but is no valid one in ISO 8601, such as "
+            f"'2024-02-01 10:00'. Parse it first (see `datetime.strptime`), or {_DECLARE}."
+        )
     if looks_numeric:
         raise ValueError(f"{found}: text that looks like a number. {_CONVERT}, or {_DECLARE}.")
     if is_text:

@@ -15,12 +15,7 @@ from river_lanol._inputs.values import (
 )
 
 _BYTES_PER_ENTRY = 136  # an empty name, and its share of the containers below
-_CATEGORY, _CATEGORICAL, _SPARSE, _CLOCK = (
-    1,
-    2,
-    4,
-    8,
-)  # a saved feature's marks; a part is above them
+_CATEGORY, _CATEGORICAL, _SPARSE, _CLOCK = 1, 2, 4, 8  # saved marks; a part is above them
 
 Unknown = dict[Hashable, bool]  # each feature without a slot, and whether it is a category
 
@@ -35,7 +30,6 @@ class Vocabulary:
 
     def __init__(self, nominal: Iterable[Hashable], takes_text: bool) -> None:
         self.nominal, self.takes_text = frozenset(nominal), takes_text
-        self.takes_clocks = takes_text  # whether a date also gives its `Clock`
         self.widest = 0  # the most features in a row
         self.slots: dict[Hashable, int] = {}  # in order of admission
         self.categories: set[Hashable] = set()
@@ -70,12 +64,11 @@ class Vocabulary:
             "features": [name.feature if type(name) is Clock else name for name in self.slots],
             "slots": np.array(list(self.slots.values()), np.int64),
             "marks": np.array(marks, np.uint8),
-            "takes_clocks": self.takes_clocks,
+            "takes_clocks": True,
         }
 
     def load(self, saved: Mapping[str, Any]) -> None:
         """Fill an empty vocabulary with what `save` gave."""
-        self.takes_clocks = saved["takes_clocks"]
         features = zip(saved["features"], saved["slots"].tolist(), saved["marks"].tolist())
         for feature, slot, marks in features:
             name = Clock(feature, marks >> 4) if marks & _CLOCK else feature
@@ -143,7 +136,7 @@ class Vocabulary:
                 if is_category:
                     if name not in categories:
                         new_categories.add(name)
-                elif self.takes_clocks and isinstance(value, DATE_TYPES):
+                elif self.takes_text and isinstance(value, (str, *DATE_TYPES)):
                     row[Clock(name)] = instant_and_clock(value)[1]
         return row, new_categories
 

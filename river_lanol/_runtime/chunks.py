@@ -1,38 +1,15 @@
 """Long batches in pieces, with progress and a clean stop on Ctrl-C."""
 
-import _signal
-import contextlib
 import sys
-import threading
 from collections.abc import Callable
-from typing import Self
+
+from river_lanol._runtime.signals import uninterrupted as uninterrupted
 
 Progress = bool | Callable[[int, int], object] | None
 
 
 def _print_progress(done: int, n_rows: int) -> None:
     print(f"\r{done:,} of {n_rows:,} rows", end="\n" if done == n_rows else "", file=sys.stderr)
-
-
-class uninterrupted(contextlib.ContextDecorator):
-    """Hold Ctrl-C back until the block has ended."""
-
-    def __enter__(self) -> None:
-        self.interrupts: list[int] | None = None
-        # The module `signal` wraps these in enums, at more than the cost of a row.
-        is_main = threading.current_thread() is threading.main_thread()
-        if is_main and _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
-            self.interrupts = held = []
-            _signal.signal(_signal.SIGINT, lambda number, frame: held.append(number))
-
-    def __exit__(self, *error: object) -> None:
-        if self.interrupts is not None:
-            _signal.signal(_signal.SIGINT, _signal.default_int_handler)
-            if self.interrupts:
-                raise KeyboardInterrupt
-
-    def _recreate_cm(self) -> Self:
-        return type(self)()
 
 
 def learn_in_chunks(learn_from: Callable[[int], int], n_rows: int, progress: Progress) -> None:

@@ -1,6 +1,5 @@
 """Locks for models, which survive signal handlers and `os.fork`."""
 
-import ctypes
 import os
 import threading
 import time
@@ -26,19 +25,13 @@ def new_lock() -> RLock:
     return lock
 
 
-def holder_address(lock: RLock) -> int:
-    """Return where a lock keeps the id of the thread that holds it, or 0 while none does."""
-    return id(lock) + _HOLDER
-
-
-def _holder_offset() -> int:
-    lock = threading.RLock()
-    with lock:
-        words = memoryview(ctypes.string_at(id(lock), lock.__sizeof__())).cast("Q")
-    return 8 * words.tolist().index(threading.get_ident())
-
-
-_HOLDER = _holder_offset()
+def check_is_between_rows(lock: RLock) -> None:
+    """Refuse to save a model whose parts learn one by one in Python, from within its own call."""
+    if lock._is_owned():  # type: ignore[attr-defined]
+        raise RuntimeError(
+            "This model is half way through a row, as when a signal handler interrupts it, so it "
+            "was not saved. Have the handler set a flag, and save between two rows."
+        )
 
 
 def _hold_all() -> None:

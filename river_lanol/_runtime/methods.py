@@ -35,8 +35,8 @@ _new_method = ctypes.PYFUNCTYPE(
 def method(function: Callable[[int, int, int], int]) -> Callable[[Tables], Any]:
     """Return what binds `function` to some tables, and keeps them alive. The first use compiles.
 
-    It gets what `owner_of` and `argument` read, and the number of arguments. It runs with the GIL,
-    and returns the `id` of a new reference.
+    It gets what `owner_of` and `argument` read, and the number of arguments. It may use
+    `objects`, and returns the `id` of a new reference.
     """
     code, definition = c_function(function, numba.int64), _Definition(b"take", None, _FAST_CALL)
 

@@ -1,23 +1,21 @@
-"""Python's objects in a kernel, by their `id`, through CPython's C interface.
+"""Python's objects in a kernel, by their `id`, through the documented functions of the C API.
 
-Only a `method` may call these, since it holds the GIL. A reference is borrowed, unless the name of
-the function says that it is new.
+Only a `method` may call these, since its thread is attached to the interpreter. A reference is
+borrowed, unless the name of the function says that it is new. A call that fails sets no error.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-_WORD, _INT = ir.IntType(64), ir.IntType(32)
-_OBJECT = ir.IntType(8).as_pointer()
-_HEAD = object.__basicsize__  # bytes, of which the type takes the last 8
-_PAST_HASH = _HEAD + 8  # where datetime.h has a date's `hastzinfo`, and a timedelta's three ints
-_ZONE = _PAST_HASH + 16  # a datetime's `tzinfo`, if it has one
-_SUBTRACT = 36  # Py_nb_subtract
+from river_lanol._runtime.calls import native, teach
+
+_WORD, _INT, _REAL = ir.IntType(64), ir.IntType(32), ir.DoubleType()
+_SUBTRACT = 36  # Py_nb_subtract, in the stable ABI
 
 
 def _call(builder: Any, name: str, returned: Any, *args: Any) -> Any:
@@ -25,109 +23,105 @@ def _call(builder: Any, name: str, returned: Any, *args: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
 
-def _intrinsic(lower: Any, returned: Any, kinds: Sequence[Any]) -> Any:
-    typed = returned(*kinds), lower
-    by_count = lambda context: typed, lambda context, a: typed, lambda context, a, b: typed
-    return intrinsic(by_count[len(kinds)])
+def _emitted(returned: Any, *kinds: Any) -> Callable[[Any], Callable[..., Any]]:
+    """Make `emit(builder, *arguments)` a function for kernels."""
 
-
-def _on_objects(returned: Any, n_objects: int) -> Any:
-    """Make `emit(builder, *objects)` a function of as many ids."""
-
-    def declare(emit: Any) -> Any:
+    def declare(emit: Any) -> Callable[..., Any]:
         def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-            return emit(builder, *(builder.inttoptr(arg, _OBJECT) for arg in args))
+            cast = (context.cast(builder, *each) for each in zip(args, sig.args, kinds))
+            return emit(builder, *cast)
 
-        return _intrinsic(lower, returned, [types.int64] * n_objects)
+        function = native(emit.__name__)
+        teach(function, [(types.Number,) * len(kinds)], lambda *args: returned, lower)
+        return function
 
     return declare
 
 
-def _on_words(name: str, *kinds: Any) -> Any:
-    """Make a C function that gives a word callable on ids and numbers."""
-
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        return _call(builder, name, _WORD, *args)
-
-    return _intrinsic(lower, types.int64, kinds)
+def _c_function(name: str, *kinds: Any, returned: Any = _WORD) -> Callable[..., Any]:
+    result = types.int64 if returned is _WORD else types.int32
+    return _emitted(result, *kinds)(lambda builder, *args: _call(builder, name, returned, *args))
 
 
-def _field(builder: Any, item: Any, offset: int, kind: Any) -> Any:
-    return builder.load(builder.bitcast(builder.gep(item, [_WORD(offset)]), kind.as_pointer()))
+def _or_null(builder: Any, result: Any) -> Any:
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, result)):
+        _call(builder, "PyErr_Clear", ir.VoidType())
+    return result
 
 
-def _release(builder: Any, item: Any) -> None:
+_ID = types.int64
+dict_size = _c_function("PyDict_Size", _ID)
+tuple_item = _c_function("PyTuple_GetItem", _ID, _ID)
+as_integer = _c_function("PyLong_AsLongLong", _ID)
+append = _c_function("PyList_Append", _ID, _ID, returned=_INT)
+set_slice = _c_function("PyList_SetSlice", _ID, _ID, _ID, _ID, returned=_INT)
+new_reference = _c_function("Py_NewRef", _ID)
+new_float = _c_function("PyFloat_FromDouble", types.float64)
+new_integer = _c_function("PyLong_FromLongLong", _ID)
+
+
+@_emitted(types.void, _ID)
+def release(builder: Any, item: Any) -> None:
+    """Give up a new reference, or 0."""
     _call(builder, "Py_DecRef", ir.VoidType(), item)
 
 
-def _time_between(builder: Any, later: Any, earlier: Any) -> Any:
-    # By the `-` of the earlier one's type, since a subclass may have its own in Python.
-    kind = _field(builder, earlier, _HEAD - 8, _OBJECT)
-    subtraction = ir.FunctionType(_OBJECT, [_OBJECT] * 2).as_pointer()
+@_emitted(_ID, _ID)
+def type_of(builder: Any, item: Any) -> Any:
+    kind = _call(builder, "PyObject_Type", _WORD, item)
+    _call(builder, "Py_DecRef", ir.VoidType(), kind)  # the item keeps it alive
+    return kind
+
+
+@_emitted(_ID, _ID, _ID)
+def new_result(builder: Any, function: Any, item: Any) -> Any:
+    """Return `function(item)`, or 0. It must be a built-in that runs no Python code."""
+    return _or_null(builder, _call(builder, "PyObject_CallOneArg", _WORD, function, item))
+
+
+@_emitted(_ID, _ID, _ID)
+def new_difference(builder: Any, later: Any, earlier: Any) -> Any:
+    """Subtract as the earlier one's type does, since a subclass may have its own `-` in Python."""
+    kind = _call(builder, "PyObject_Type", _WORD, earlier)
+    subtraction = ir.FunctionType(_WORD, [_WORD] * 2).as_pointer()
     subtract = _call(builder, "PyType_GetSlot", subtraction, kind, _INT(_SUBTRACT))
-    gap = builder.call(subtract, [later, earlier])
-    with cgutils.if_unlikely(builder, cgutils.is_null(builder, gap)):
-        builder.ret(_INT(-1))  # out of memory: Numba's code for an error that Python has set
-    parts = [builder.sext(_field(builder, gap, _PAST_HASH + at, _INT), _WORD) for at in (0, 4, 8)]
-    _release(builder, gap)
-    return cgutils.pack_array(builder, parts)
+    _call(builder, "Py_DecRef", ir.VoidType(), kind)
+    return _or_null(builder, builder.call(subtract, [later, earlier]))
 
 
-def _as_float(builder: Any, item: Any) -> Any:
-    value = _call(builder, "PyFloat_AsDouble", ir.DoubleType(), item)
+@_emitted(types.float64, _ID)
+def as_float(builder: Any, item: Any) -> Any:
+    """Return a number as a float, which is infinite if it is too large."""
+    value = _call(builder, "PyFloat_AsDouble", _REAL, item)
     result = cgutils.alloca_once_value(builder, value)
-    with cgutils.if_unlikely(builder, builder.fcmp_ordered("==", value, value.type(-1.0))):
-        with builder.if_then(
-            cgutils.is_not_null(builder, _call(builder, "PyErr_Occurred", _OBJECT))
-        ):
+    with cgutils.if_unlikely(builder, builder.fcmp_ordered("==", value, _REAL(-1.0))):
+        with builder.if_then(cgutils.is_not_null(builder, _call(builder, "PyErr_Occurred", _WORD))):
             _call(builder, "PyErr_Clear", ir.VoidType())
-            builder.store(value.type(float("inf")), result)
+            builder.store(_REAL(math.inf), result)
     return builder.load(result)
 
 
-def _utf8(builder: Any, text: Any) -> Any:
+@_emitted(types.UniTuple(_ID, 2), _ID)
+def utf8(builder: Any, text: Any) -> Any:
+    """Return the address of some text's bytes, or 0, and their number."""
     length = cgutils.alloca_once_value(builder, _WORD(0))
-    start = _call(builder, "PyUnicode_AsUTF8AndSize", _OBJECT, text, length)
-    with cgutils.if_unlikely(builder, cgutils.is_null(builder, start)):
-        _call(builder, "PyErr_Clear", ir.VoidType())
-    return cgutils.pack_array(builder, [builder.ptrtoint(start, _WORD), builder.load(length)])
+    start = _or_null(builder, _call(builder, "PyUnicode_AsUTF8AndSize", _WORD, text, length))
+    return cgutils.pack_array(builder, [start, builder.load(length)])
 
 
-def _dict_next(builder: Any, mapping: Any, position: Any) -> Any:
-    at = cgutils.alloca_once_value(builder, builder.ptrtoint(position, _WORD))
-    key, value = (cgutils.alloca_once_value(builder, _OBJECT(None)) for _ in range(2))
-    _call(builder, "PyDict_Next", _INT, mapping, at, key, value)
-    found = (builder.ptrtoint(builder.load(place), _WORD) for place in (key, value))
-    return cgutils.pack_array(builder, [builder.load(at), *found])
+@_emitted(types.UniTuple(_ID, 3), _ID, _ID)
+def dict_next(builder: Any, mapping: Any, position: Any) -> Any:
+    """Return the next position, key and value. The key is 0 after the last."""
+    places = [cgutils.alloca_once_value(builder, word) for word in (position, _WORD(0), _WORD(0))]
+    _call(builder, "PyDict_Next", _INT, mapping, *places)
+    return cgutils.pack_array(builder, [builder.load(place) for place in places])
 
 
-type_of = _on_objects(types.int64, 1)(lambda build, a: _field(build, a, _HEAD - 8, _WORD))
-value_of_float = _on_objects(types.float64, 1)(
-    lambda build, a: _field(build, a, _HEAD, ir.DoubleType())
-)
-has_zone = _on_objects(types.int8, 1)(lambda build, a: _field(build, a, _PAST_HASH, ir.IntType(8)))
-zone_of = _on_objects(types.int64, 1)(lambda build, a: _field(build, a, _ZONE, _WORD))
-# Of two dates, or two datetimes with the same zone or none: (days, seconds, microseconds).
-time_between = _on_objects(types.UniTuple(types.int64, 3), 2)(_time_between)
-utf8 = _on_objects(types.UniTuple(types.int64, 2), 1)(_utf8)  # (address or 0, bytes)
-byte_at = _on_objects(types.uint8, 1)(lambda build, address: build.load(address))
-as_float = _on_objects(types.float64, 1)(_as_float)  # infinite if it is too large
-as_integer = _on_objects(types.int64, 1)(
-    lambda build, a: _call(build, "PyLong_AsLongLong", _WORD, a)
-)
-clear = _on_objects(types.int32, 1)(
-    lambda build, a: _call(build, "PyList_SetSlice", _INT, a, _WORD(0), _WORD(2**62), _OBJECT(None))
-)
-dict_size = _on_objects(types.int64, 1)(lambda build, a: _call(build, "PyDict_Size", _WORD, a))
-dict_next = _on_objects(types.UniTuple(types.int64, 3), 2)(_dict_next)  # (position, key, value)
-dict_get = _on_objects(types.int64, 2)(  # 0 if it is not there
-    lambda build, a, key: build.ptrtoint(_call(build, "PyDict_GetItem", _OBJECT, a, key), _WORD)
-)
-append = _on_objects(types.int32, 2)(lambda build, a, b: _call(build, "PyList_Append", _INT, a, b))
-word_at = _on_objects(types.int64, 1)(lambda build, address: _field(build, address, 0, _WORD))
-tuple_item = _on_words("PyTuple_GetItem", types.int64, types.int64)
-this_thread = _on_words("PyThread_get_thread_ident")
-new_reference = _on_words("Py_NewRef", types.int64)
-new_float = _on_words("PyFloat_FromDouble", types.float64)
-new_integer = _on_words("PyLong_FromLongLong", types.int64)
-release = _on_objects(types.void, 1)(_release)
+@_emitted(types.uint8, _ID)
+def byte_at(builder: Any, address: Any) -> Any:
+    return builder.load(builder.inttoptr(address, ir.IntType(8).as_pointer()))
+
+
+@_emitted(_ID, _ID)
+def word_at(builder: Any, address: Any) -> Any:
+    return builder.load(builder.inttoptr(address, _WORD.as_pointer()))

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 from river import base
 
 from river_lanol._runtime import checks
-from river_lanol._runtime.locks import new_lock
+from river_lanol._runtime.locks import check_is_between_rows, new_lock
 from river_lanol._runtime.mutating import Mutable
 from river_lanol.combiners import Combiner, MLPoly
 
@@ -68,5 +68,6 @@ class Members(Mutable, base.Ensemble[Any]):
     __copy__ = copy
 
     def __getstate__(self) -> dict[str, Any]:
+        check_is_between_rows(self._lock)
         with self._lock:  # a copy, since pickle reads it after the lock is released
             return copy.deepcopy(super().__getstate__())

@@ -9,7 +9,7 @@ from river.time_series.base import Forecaster
 
 from river_lanol._learners.forest import NetForestRegressor
 from river_lanol._runtime import checks
-from river_lanol._runtime.locks import new_lock
+from river_lanol._runtime.locks import check_is_between_rows, new_lock
 from river_lanol._runtime.mutating import Mutable
 from river_lanol._runtime.saving import public
 from river_lanol.time_series._past import Past
@@ -111,6 +111,7 @@ class NetForestForecaster(Mutable, Forecaster):
             return [max(y, 0.0) for y in forecasts] if self._lowest >= 0 else forecasts
 
     def __getstate__(self) -> dict[str, Any]:
+        check_is_between_rows(self._lock)
         with self._lock:  # a copy, since pickle reads it after the lock is released
             return copy.deepcopy(super().__getstate__())
 

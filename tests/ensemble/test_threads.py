@@ -7,7 +7,6 @@ from decimal import Decimal
 import pandas as pd
 import pytest
 
-from river_lanol._inputs.rows import ASK
 from tests.learners import (
     COMPILED,
     answer,
@@ -120,14 +119,6 @@ def test_a_row_waits_while_another_thread_holds_the_lock(make):
             assert not wait(jobs, timeout=0.05).done
             assert state(model) == before
         assert all(job.result() is not None for job in jobs)
-
-
-def test_the_method_for_a_row_declines_once_its_tables_have_been_replaced():
-    model = teach(COMPILED["forest_regressor"](), [({"a": 1.0}, 1.0)] * 3)
-    take = model._engine.take
-    assert take({"a": 1.0}, ASK) == model.predict_one({"a": 1.0})
-    model.learn_one(dict.fromkeys(range(100), 1.0), 1.0)
-    assert take({"a": 1.0}, ASK) is None
 
 
 @each(COMPILED)
