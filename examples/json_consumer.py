@@ -3,8 +3,9 @@
     python examples/json_consumer.py examples/events.jsonl FOLDER [--follow]
 
 A line is {"x": {feature: value}, "y": number}, with an optional "id". Without "y" it is predicted
-and not learned. FOLDER/predictions.jsonl gets a record for each line that is not blank: its
-prediction, or an error and its text. Run one consumer for each folder.
+and not learned. Dates are ISO text, and other text that looks like a date or a number is refused.
+FOLDER/predictions.jsonl gets a record for each line that is not blank: its prediction, or an error
+and its text. Run one consumer for each folder.
 
 The checkpoint holds the model and the offsets in both files, and is replaced in one step. A
 restart cuts the output back to its offset, so no line is lost or doubled.

@@ -13,14 +13,16 @@ and count the rows of a series.
 """
 
 import dataclasses
-import datetime
 import json
 import math
 import random
 import re
+from datetime import datetime
 
 import numpy as np
 import streams
+
+import river_lanol as lanol
 
 WARM_UP = 200  # rows between the first label and the first scored answer
 LEARNED_SHARE = 0.8
@@ -96,12 +98,39 @@ class Job:
 
 
 def _read_dates(path, name, cells):
-    """Read ISO dates by their own wall clock."""
+    """Read ISO dates or months by their own wall clock."""
+    dates = []
+    for row, cell in enumerate(cells, start=1):
+        try:
+            text = f"{cell}-01" if len(cell) == 7 else cell
+            is_gap = cell.lower() in streams.GAPS
+            dates.append(None if is_gap else datetime.fromisoformat(text).replace(tzinfo=None))
+        except ValueError:
+            raise SystemExit(
+                f"{path}, data row {row}: {name!r} needs dates like 2024-12-31 23:59, not {cell!r}."
+            ) from None
+    return dates
+
+
+def _read_feature(path, name, cells):
+    """Read an undeclared column as dates, numbers or categories, as a forest would take it."""
+    first = next((cell for cell in cells if cell.lower() not in streams.GAPS), "")
+    if re.fullmatch(r"\d{4}-\d\d(-\d\d([T ].*)?)?", first):
+        return _read_dates(path, name, cells)
+    values = streams.read_column(path, name, cells, False)
+    if str in map(type, values):
+        _check_words(path, name, first)
+    return values
+
+
+def _check_words(path, name, cell):
     try:
-        dates = [datetime.datetime.fromisoformat(cell) if cell else None for cell in cells]
-    except ValueError as error:
-        raise SystemExit(f"{path}: {name!r} needs dates like 2024-12-31 23:59. {error}") from None
-    return [date and date.replace(tzinfo=None) for date in dates]
+        lanol.NetForestRegressor().predict_one({name: cell})
+    except ValueError:
+        raise SystemExit(
+            f"{path}: {cell!r} in the column {name!r} looks like a date or an amount. Write dates "
+            "as 2024-12-31 23:59 and numbers as 1234.5, or say that it holds categories or classes."
+        ) from None
 
 
 def load(path, entry):
@@ -121,13 +150,14 @@ def load(path, entry):
     if target in (*texts, *dates):
         raise SystemExit(f"{target!r} is the target, so it cannot be a feature too.")
     targets, task = streams.read_targets(path, target, cells.pop(target), entry.get("task"))
+    if isinstance(targets[0], str) and not entry.get("task"):
+        _check_words(path, target, targets[0])
     columns = {}
     for name, each in cells.items():
-        looks_dated = re.match(r"\d{4}-\d\d-\d\d", next(filter(None, each), ""))
-        if name in dates or (looks_dated and name not in texts):
-            columns[name] = _read_dates(path, name, each)
+        if name in texts:
+            columns[name] = streams.read_column(path, name, each, True)
         else:
-            columns[name] = streams.read_column(path, name, each, name in texts)
+            columns[name] = (_read_dates if name in dates else _read_feature)(path, name, each)
     name = path.name.removesuffix(".gz").removesuffix(".csv")
     delay, history, lags = entry.get("delay") or 0, entry.get("history") or 0, entry.get("lags")
     return Job(name, task, columns, targets, delay, history, words, series, lags or [])

@@ -1,7 +1,7 @@
 """The order in which a back-test asks about a frame's rows and reveals their labels."""
 
 import datetime
-import itertools
+import functools
 import numbers
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from river import stream
 
 from river_lanol._inputs import frames
+from river_lanol._inputs.values import instant_and_clock, iso_date, text_times
 from river_lanol._runtime.checks import NUMBER_TYPES, is_missing, shown
 
 Delay = float | datetime.timedelta | str | Callable[[Any, Any], Any] | None
@@ -24,21 +25,21 @@ _EXACT = 2**52  # two whole numbers below this add up exactly as floats
 
 
 def events(frame: frames.Frame, delay: Delay, moment: Moment, y: Any = None) -> Events:
-    """Return each event's row, and whether it is the label, in the order of `stream.simulate_qa`.
+    """Return each event's row, and whether it is the label.
 
-    Each row comes twice. `y` holds the targets, which only a callable `delay` needs.
+    Each row comes twice, as from `stream.simulate_qa` on the rows sorted by their moments. Rows of
+    one moment keep the frame's order. `y` holds the targets, which only a callable `delay` needs.
     """
     _check_arguments(frame, delay, moment)
-    if delay is None:
-        return _interleaved(np.arange(1, len(frame) + 1))
-    if (axis := _time_axis(frame, delay, moment)) is not None:
-        times, wait = axis
-        # Labels queue in row order, so each waits for the latest moment so far.
-        latest = np.maximum.accumulate(times)
-        due, following = np.searchsorted(latest, latest + wait), np.arange(1, len(frame) + 1)
-        if (due >= following).all() or (latest == times).all():
-            return _interleaved(np.maximum(due, following))
-    return _simulated(frame, delay, moment, y)
+    if (axis := _time_axis(frame, delay, moment)) is None:
+        return _simulated(frame, delay, moment, y)
+    order = np.argsort(axis[0], kind="stable")
+    times, places = axis[0][order], np.arange(len(frame))
+    due = np.maximum(np.searchsorted(times, times + axis[1]), places + 1)
+    rows, is_label = np.empty(2 * len(frame), np.int64), np.zeros(2 * len(frame), bool)
+    is_label[due + places] = True  # just before the question that `due` numbers
+    rows[is_label] = rows[~is_label] = order
+    return rows, is_label
 
 
 def _check_arguments(frame: frames.Frame, delay: Any, moment: Any) -> None:
@@ -67,65 +68,70 @@ def _check_arguments(frame: frames.Frame, delay: Any, moment: Any) -> None:
             )
 
 
-def _has_steady_clock(dtype: Any) -> bool:
-    # Across a change of the clocks, each library's values add a duration in their own way.
-    return dtype == nw.Datetime and dtype.time_zone in (None, "UTC")
-
-
 def _time_axis(frame: frames.Frame, delay: Any, moment: Any) -> tuple[frames.Floats, float] | None:
     """Return the moments and a constant delay as floats, where these add up as the originals do."""
     is_number = isinstance(delay, float | numbers.Integral) and not isinstance(delay, _DURATIONS)
-    if moment is None and is_number:
-        return np.arange(float(len(frame))), float(min(delay, len(frame)))
+    if moment is None and (is_number or delay is None):
+        return np.arange(float(len(frame))), float(min(delay or 0, len(frame)))
     if not isinstance(moment, str):
         return None
     column = frame.get_column(moment)
     dtype: Any = column.dtype
-    if is_number and frames.is_numeric(dtype):
-        times, wait = np.asarray(frames.read_column(column)), delay
-    elif isinstance(delay, datetime.timedelta) and dtype == nw.Date:
-        times = frames.microseconds(column)
-        wait = datetime.timedelta(delay.days) / _MICROSECOND
-    elif isinstance(delay, datetime.timedelta) and _has_steady_clock(dtype):
+    if frames.is_numeric(dtype) and (is_number or delay is None):
+        times, wait = np.asarray(frames.read_column(column)), delay or 0
+    elif not isinstance(delay, datetime.timedelta | None):
+        return None
+    elif dtype == nw.Date:
+        times, wait = frames.microseconds(column), (delay.days if delay else 0) * 86_400e6
+    # Across a change of the clocks, each library's values add a duration in their own way.
+    elif dtype == nw.Datetime and dtype.time_zone in (None, "UTC"):
         if dtype.time_unit == "ns" and (column.dt.nanosecond() % 1000 != 0).any():
             return None
-        times, wait = frames.microseconds(column), delay / _MICROSECOND
+        times, wait = frames.microseconds(column), delay / _MICROSECOND if delay else 0
+    elif dtype == nw.String and (parsed := text_times(column.to_list())):
+        times, wait = np.round(parsed[0] * 1e6), delay / _MICROSECOND if delay else 0
     else:
         return None
     return (times, wait) if wait < _EXACT and (np.abs(times) < _EXACT).all() else None
 
 
-def _interleaved(due: NDArray[np.integer[Any]]) -> Events:
-    """Put each row's label just before the question whose number `due` gives. It never falls."""
-    order = np.arange(len(due))
-    rows, is_label = np.empty(2 * len(due), np.int64), np.zeros(2 * len(due), bool)
-    is_label[due + order] = True
-    rows[is_label] = rows[~is_label] = order
-    return rows, is_label
+def _read_time(name: Any, value: Any) -> Any:
+    if is_missing(value):
+        raise ValueError(f"{shown(name)} has no value, but times the labels. Drop the row.")
+    if isinstance(value, str) and (value := iso_date(text := value)) is None:
+        raise ValueError(
+            f"{shown(name)} times the labels, but has the text {shown(text)}, which is no date in "
+            "ISO 8601, such as '2024-02-01 10:00'. Parse it first, as a date or a number."
+        )
+    return value
+
+
+def _each_row(frame: frames.Frame, given: Any, *more: Iterable[Any]) -> list[Any]:
+    """Return the values of the column that `given` names, or of `given` on each row."""
+    if isinstance(given, str):
+        values = frame.get_column(given).to_list()
+    else:
+        xs = frame.iter_rows(named=True) if frame.columns else [{}] * len(frame)
+        values = list(map(given, xs, *more))
+    return frames.read_each(functools.partial(_read_time, given), values)
 
 
 def _simulated(frame: frames.Frame, delay: Any, moment: Any, y: Any) -> Events:
-    named = list(dict.fromkeys(name for name in (moment, delay) if isinstance(name, str)))
-    columns = [frame.get_column(name).to_list() for name in named]
-    for name, values in zip(named, columns):
-        if any(gaps := list(map(is_missing, values))):
-            refusal = f"The column {shown(name)} has no value, but times the labels. Drop the row."
-            raise frames.in_row(ValueError(refusal), gaps.index(True))
-    xs: Iterable[dict[Any, Any]] = itertools.repeat({}, len(frame))
-    if (callable(delay) or callable(moment)) and frame.columns:
-        xs = frame.iter_rows(named=True)
-    elif named:
-        xs = (dict(zip(named, values)) for values in zip(*columns))
-    targets = itertools.repeat(None) if y is None else frames.read_values(y)
-    rows: list[int] = []
+    times = list(range(len(frame))) if moment is None else _each_row(frame, moment)
+    waits = [delay] * len(frame)
+    if is_varying := isinstance(delay, str) or callable(delay):
+        waits = _each_row(frame, delay, [None] * len(frame) if y is None else frames.read_values(y))
+    # Python compares two times of one zone by their wall clocks, which go back an hour each year.
+    keys = [(instant_and_clock(t)[0], t) if getattr(t, "tzinfo", None) else t for t in times]
     try:
-        session = stream.simulate_qa(zip(xs, targets), moment, delay, copy=False)
-        rows.extend(event[0] for event in session)
+        order = np.array(sorted(range(len(frame)), key=keys.__getitem__), np.int64)
+        pairs = (({"time": times[row], "wait": waits[row]}, None) for row in order.tolist())
+        session = stream.simulate_qa(pairs, "time", "wait" if is_varying else delay, copy=False)
+        places = np.array([event[0] for event in session], np.int64)
     except TypeError as error:
         raise TypeError(
             f"moment={shown(moment)} and delay={shown(delay)} give no time for a label: {error}. "
             "Use numbers for both, or datetimes with a timedelta."
         ) from error
-    order = np.array(rows, dtype=np.int64)
-    # Questions come in row order, so only they raise the highest row so far.
-    return order, np.diff(np.maximum.accumulate(order), prepend=-1) == 0
+    # Questions come in order, so only they raise the highest place so far.
+    return order[places], np.diff(np.maximum.accumulate(places), prepend=-1) == 0

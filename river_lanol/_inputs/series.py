@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import get_pandas
 
 from river_lanol._inputs import frames, values
 from river_lanol._inputs.frames import Floats
@@ -25,8 +26,11 @@ class Column(NamedTuple):
 def read_series(name: Hashable, series: Any, vocabulary: Vocabulary, learned: Any) -> list[Column]:
     """Return a column's feature, and its clock if it has dates. Refuse what a row would refuse."""
     dtype, holds_words = series.dtype, vocabulary.holds_words(name)
-    if dtype in (nw.Datetime, nw.Date) and not vocabulary.takes_as_category(name):
-        if times := _exact_times(series):
+    if not vocabulary.takes_as_category(name):
+        times = _exact_times(series) if dtype in (nw.Datetime, nw.Date) else None
+        if dtype == nw.String and vocabulary.takes_text:
+            times = values.text_times(series.to_list())
+        if times:
             return _with_clock(Column(name, times[0]), times[1], vocabulary)
     # A feature that has held numbers stays one, whatever the column's type.
     is_categorical = (
@@ -84,5 +88,10 @@ def _exact_times(series: Any) -> tuple[Floats, Floats] | None:
     seconds = instants / 1e6
     if getattr(series.dtype, "time_zone", None) is None:
         return seconds, seconds
+    if series.implementation.is_pandas():  # pandas 2 drops the zone of an Arrow column as if UTC
+        native = series.to_native().astype(
+            get_pandas().DatetimeTZDtype("us", series.dtype.time_zone)
+        )
+        series = nw.from_native(native, series_only=True)
     offsets = frames.microseconds(series.dt.replace_time_zone(None)) - instants
     return seconds, seconds + offsets / 1e6

@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+import functools
 import hashlib
 import math
 import re
@@ -13,10 +14,15 @@ import numpy as np
 
 from river_lanol._runtime.checks import NUMBER_TYPES, as_float, is_missing, shown
 
+_SIGN = r"[A-Z]{0,2}[$¢£¥฿₠-₿]"
+_CODE = (
+    r"(?-i:USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|NZD|INR|SEK|NOK|DKK|PLN|BRL|MXN|ZAR|kr\.?|zł|Kč|Rs\.?)"
+)
 # Digits as people write them: signs, grouping, a decimal comma, an exponent, currency, percent.
 _NUMBER_TEXT = re.compile(
-    r"[-+−(]?[$€£¥]? ?[-+−]?([.,]?\d+([.,'_ \xa0\u202f]\d+)*\.?(e[-+]?\d+)?|inf|infinity|nan)"
-    r"[ \xa0]?[%$€£¥)]?",
+    rf"[-+−(]?({_SIGN}|{_CODE}\s)?\s?[-+−(]?"
+    r"([.,]?\d+([.,'’_\s]\d+)*\.?(e[-+]?\d+)?|inf|infinity|nan)"
+    rf"([.,]?[-–])?\s?(%|{_SIGN}|{_CODE})?\)?",
     re.IGNORECASE,
 )
 _ISO_MONTH = re.compile(r"[12][0-9]{3}-(0[1-9]|1[0-2])")
@@ -160,9 +166,9 @@ def _seconds(moment: datetime.date | np.datetime64) -> float:
 
 
 def iso_date(text: str) -> datetime.datetime | None:
-    """Return the date that some text spells in ISO 8601's extended form, if it does."""
+    """Return the date or month that some text spells in ISO 8601's extended form, if it does."""
     text = text.strip()
-    if _ISO_MONTH.fullmatch(text):
+    if len(text) == 7 and _ISO_MONTH.fullmatch(text):
         text += "-01"
     try:
         return datetime.datetime.fromisoformat(text) if text[4:8:3] == "--" else None
@@ -172,6 +178,8 @@ def iso_date(text: str) -> datetime.datetime | None:
 
 def instant_and_clock(moment: Any) -> tuple[float, float]:
     """Return a date's instant and its wall-clock time in seconds since 1970, to the microsecond."""
+    if isinstance(moment, str):
+        moment = iso_date(moment) or moment
     if type(moment) is datetime.datetime and moment.tzinfo is None:
         seconds = (moment - EPOCH).total_seconds()
     elif isinstance(moment, datetime.datetime) and moment == moment:  # NaT is a datetime too
@@ -181,8 +189,6 @@ def instant_and_clock(moment: Any) -> tuple[float, float]:
         seconds = _since(moment, EPOCH).total_seconds()
     elif type(moment) is datetime.date:
         seconds = (moment - FIRST_DAY).total_seconds()
-    elif isinstance(moment, str) and (parsed := iso_date(moment)):
-        return instant_and_clock(parsed)
     elif is_missing(moment):
         seconds = math.nan
     elif isinstance(moment, DATE_TYPES):
@@ -190,6 +196,15 @@ def instant_and_clock(moment: Any) -> tuple[float, float]:
     else:
         raise TypeError(f"{shown(moment)} is not a date.")
     return seconds, seconds
+
+
+def text_times(cells: list[Any]) -> tuple[Any, Any] | None:
+    """Return the instants and wall-clock times of a column of text, if it holds ISO dates alone."""
+    try:
+        times = np.array(list(map(functools.cache(instant_and_clock), cells))).reshape(-1, 2)
+    except TypeError:
+        return None
+    return times[:, 0], times[:, 1]
 
 
 def _as_number(value: Any) -> float | None:

@@ -1,6 +1,7 @@
 """How a function is handed to Numba. Nothing compiles at import."""
 
 import functools
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -8,12 +9,12 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core.ccallback import CFunc
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic, lower_builtin
 
 from river_lanol._runtime.caching import Cache, watch
 from river_lanol._runtime.calls import declare
-from river_lanol._runtime.pipeline import EntryCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,6 +22,40 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _STAGE_ARGUMENTS = (numba.int64,) * 3
 _kept_alive: list[Any] = []  # a table of addresses may outlive the stage that gave one
+
+
+_compilers: list[Any] = []  # for entries and for kernels; chosen under Numba's lock
+
+
+def _sum_of_capped(n: int) -> int:
+    total = 0
+    for i in range(n):
+        total += min(int(i), 2)
+    return total
+
+
+def _chosen_compilers() -> list[Any]:
+    """Return our short pipeline, if it gets a trial right with this Numba, or else Numba's own."""
+    if not _compilers:
+        try:
+            from river_lanol._runtime import pipeline
+
+            _compilers[:] = pipeline.EntryCompiler, pipeline.KernelCompiler
+            trial = numba.njit(pipeline_class=_entry_compiler, **_OPTIONS)(lambda n: _trial(n))
+            if trial(5) != _sum_of_capped(5):
+                raise ArithmeticError("a wrong sum")
+        except Exception as error:
+            _compilers[:] = Compiler, Compiler
+            logging.getLogger("river_lanol").info("Using Numba's slower pipeline: %r", error)
+    return _compilers
+
+
+def _entry_compiler(*arguments: Any) -> Any:
+    return _chosen_compilers()[0](*arguments)
+
+
+def _kernel_compiler(*arguments: Any) -> Any:
+    return _chosen_compilers()[1](*arguments)
 
 
 def _widened(given: Any, annotation: Any) -> Any:
@@ -41,7 +76,7 @@ def kernel(function: Function) -> Function:
     @functools.cache
     def compiled(kinds: tuple[Any, ...]) -> Any:
         options = {"no_cpython_wrapper": True, "no_rewrites": True, **_OPTIONS}
-        dispatcher = numba.njit([kinds], pipeline_class=KernelCompiler, **options)(function)
+        dispatcher = numba.njit([kinds], pipeline_class=_kernel_compiler, **options)(function)
         return dispatcher.overloads[kinds]
 
     def signature_of(args: tuple[Any, ...]) -> Any:
@@ -50,7 +85,7 @@ def kernel(function: Function) -> Function:
 
     def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         result = compiled(signature.args)
-        context.add_linking_libs(result.library.with_callees)
+        context.add_linking_libs(getattr(result.library, "with_callees", [result.library]))
         return context.call_internal(builder, result.fndesc, signature, args)
 
     declare(function, signature_of)
@@ -58,9 +93,12 @@ def kernel(function: Function) -> Function:
     return function
 
 
+_trial = kernel(_sum_of_capped)
+
+
 def entry(function: Function) -> Function:
     """Compile `function` for calls from Python, without the GIL, and cache it where possible."""
-    dispatcher = numba.njit(nogil=True, pipeline_class=EntryCompiler, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=_entry_compiler, **_OPTIONS)(function)
     dispatcher._cache = Cache(function)
     return cast(Function, dispatcher)
 
@@ -76,7 +114,8 @@ def stage(function: Callable[[int, int, int], None]) -> Callable[[], int]:
 
 def c_function(function: Callable[[int, int, int], Any], returned: Any) -> Callable[[], int]:
     # What `numba.cfunc` builds, but that would compile at once and with Numba's own cache.
-    callback: Any = CFunc(function, (_STAGE_ARGUMENTS, returned), {}, _OPTIONS, EntryCompiler)
+    compiler: Any = _entry_compiler
+    callback: Any = CFunc(function, (_STAGE_ARGUMENTS, returned), {}, _OPTIONS, compiler)
     callback._cache = Cache(function)
 
     def address() -> int:

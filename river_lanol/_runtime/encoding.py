@@ -21,6 +21,8 @@ from numpy.typing import NDArray
 
 from river_lanol._runtime.saving import Saved
 
+_LONGEST_RANGE = 2**16  # a few bytes of a file must not stand for endless numbers
+
 
 class _Kind(NamedTuple):
     split: Callable[[Any], Iterable[Any]]
@@ -42,6 +44,12 @@ def _clock(kind: type[dt.time] | type[dt.datetime]) -> _Kind:
     )
 
 
+def _short_range(start: int, stop: int, step: int) -> range:
+    if (numbers := range(start, stop, step))[_LONGEST_RANGE:]:
+        raise ValueError(f"It is damaged: it holds {numbers}, which is too long.")
+    return numbers
+
+
 def _pandas() -> Any:
     return importlib.import_module("pandas")  # only a model that holds its types needs it
 
@@ -58,9 +66,9 @@ _KINDS = {
     "builtins.float": _as_text(float),
     "builtins.complex": _Kind(attrgetter("real", "imag"), complex),
     "builtins.bytes": _Kind(lambda value: [value.hex()], bytes.fromhex),
-    "builtins.range": _Kind(attrgetter("start", "stop", "step"), range),
+    "builtins.range": _Kind(attrgetter("start", "stop", "step"), _short_range),
     "decimal.Decimal": _as_text(Decimal),
-    "fractions.Fraction": _Kind(Fraction.as_integer_ratio, Fraction),
+    "fractions.Fraction": _Kind(Fraction.as_integer_ratio, lambda top, low: Fraction(top, low)),
     "uuid.UUID": _as_text(UUID),
     "datetime.date": _Kind(attrgetter("year", "month", "day"), dt.date),
     "datetime.time": _clock(dt.time),
@@ -117,6 +125,8 @@ def encode(model: Any) -> tuple[Any, list[NDArray[Any]]]:
         if cls is np.ndarray and not value.dtype.hasobject:
             arrays.append(value)
             return ["array", len(arrays) - 1]
+        if cls is range and value[_LONGEST_RANGE:]:
+            return encoded(list(value))
         if cls in classes:
             return [_path(cls), encoded(value.__getstate__())]
         if kind := _kind_of(value):

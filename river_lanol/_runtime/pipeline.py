@@ -1,6 +1,7 @@
 """Numba's compiler, cut down to what kernels need, since a cold start waits for it.
 
-Should Numba rename a step that is skipped here, it will merely take that step again.
+Should Numba rename a step that is skipped here, it will merely take that step again. After a
+greater change, `compiling` finds that this fails, and uses Numba's own pipeline.
 """
 
 import contextlib

@@ -38,7 +38,8 @@ def _blend(answers: Floats, weights: Floats, deviations: float) -> tuple[float, 
     mean, lower, upper = weights @ answers
     spread = deviations * np.sqrt(weights @ (answers[:, 0] - mean) ** 2)
     below, above = (np.hypot(end - mean, spread) - abs(end - mean) for end in (lower, upper))
-    return mean, lower - below, upper + above
+    # A mixture's quantile lies within those of its parts, and so within any bound that they keep.
+    return mean, max(lower - below, answers[:, 1].min()), min(upper + above, answers[:, 2].max())
 
 
 def fit(

@@ -171,3 +171,14 @@ for extra in ("plot", "spark"):
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "river_lanol[plot]" in done.stdout and "river_lanol[spark]" in done.stdout, done.stderr
+
+
+def test_a_fits_band_stops_at_0_where_the_intervals_do(ax):
+    rng, model, rows = random.Random(0), lanol.NetForestRegressor(seed=1), []
+    for _ in range(600):
+        x = {"size": rng.random(), "is_open": rng.random() < 0.3}
+        rows.append((x, x["is_open"] * (20 + 10 * x["size"]) + rng.random()))
+        model.learn_one(*rows[-1])
+    lanol.plot.fit(model, "size", rows, resolution=11, ax=ax)
+    heights = ax.collections[0].get_paths()[0].vertices[:, 1]
+    assert 0 <= heights.min() < 1 and heights.max() > 20

@@ -124,3 +124,14 @@ def test_a_stage_without_a_file_compiles_once_for_all_threads_and_gets_its_argum
     run_stage(address, 1, -2, 2**40)
     ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 3)(address)(1, -2, 2**40)
     assert errors == [KeyError, KeyError]
+
+
+@pytest.mark.parametrize(
+    "change", [("import JITCodeLibrary", "import Moved"), ("._codegen._tm", "._codegen._renamed")]
+)
+def test_numbas_own_pipeline_serves_where_ours_does_not_fit(tmp_path, change):
+    project = Project(tmp_path)
+    pipeline = project.factor.with_name("pipeline.py")
+    assert change[0] in pipeline.read_text()
+    pipeline.write_text(pipeline.read_text().replace(*change))
+    assert project.run() == "5 1"

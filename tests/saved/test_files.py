@@ -127,6 +127,7 @@ def test_a_failed_save_leaves_the_old_file_and_no_other(path, monkeypatch):
     assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs modes and links")
 def test_saving_again_keeps_a_files_mode_and_a_link_to_it(path):
     path.touch(0o600)
     link = path.with_name("latest")
@@ -180,5 +181,63 @@ def test_an_array_is_never_unpickled(path):
     pickled = io.BytesIO()
     np.save(pickled, np.array([None]))
     rewrite(path, "0.npy", lambda data: pickled.getvalue())
-    with pytest.raises(ValueError, match="allow_pickle"):
+    with pytest.raises(ValueError, match="OBJECT array"):
+        lanol.load(path)
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid() != 0, reason="needs root")
+def test_saving_again_keeps_a_files_owner(path):
+    path.touch()
+    os.chown(path, 1234, 5678)
+    lanol.save(small_model(), path)
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
+
+
+@pytest.mark.parametrize("name", ["absent/model.lanol", "file/model.lanol", "folder"])
+def test_an_error_in_saving_names_the_path_as_it_was_given(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "file").touch(), (tmp_path / "folder").mkdir()
+    with pytest.raises(OSError) as caught:
+        lanol.save(small_model(), name)
+    assert caught.value.filename == name and ".tmp" not in str(caught.value)
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        ["fractions.Fraction", "1e999999999"],
+        ["fractions.Fraction", ["decimal.Decimal", "1e999999999"], 1],
+        ["builtins.range", 0, 10**30, 1],
+        ["builtins.list", ["array", 0], ["array", 0]],
+    ],
+)
+def test_a_few_bytes_cannot_stand_for_endless_work(path, value):
+    lanol.save(small_model(), path)
+    rewrite(path, "model.json", lambda data: json.dumps({"version": 1, "model": value}))
+    with pytest.raises(ValueError, match="damaged"):
+        lanol.load(path)
+
+
+def test_a_long_range_is_saved_as_its_numbers(path):
+    model = lanol.NetForestRegressor(nominal_attributes=range(70_000))
+    assert list(reopened(model, path).nominal_attributes) == list(range(70_000))
+
+
+def test_compressed_arrays_are_refused_unread(path):
+    lanol.save(small_model(), path)
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("99.npy", bytes(10**6))
+    with pytest.raises(ValueError, match="compressed"):
+        lanol.load(path)
+
+
+@pytest.mark.parametrize("shape", [(10**15,), (-1,), (1,)])
+def test_a_false_shape_is_refused(path, shape):
+    lanol.save(small_model(), path)
+    false = io.BytesIO()
+    header = {"descr": "<f8", "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(false, header)
+    rewrite(path, "0.npy", lambda data: false.getvalue() + bytes(16))
+    with pytest.raises(ValueError, match="2 values has the shape"):
         lanol.load(path)
