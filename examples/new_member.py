@@ -16,6 +16,7 @@ from river_lanol._runtime.access import opener
 from river_lanol._runtime.checks import check_number
 from river_lanol._runtime.compiling import stage
 from river_lanol._runtime.fields import real
+from river_lanol._timing.pace import horizon
 
 
 class Line(MemberState):
@@ -33,7 +34,7 @@ def run_trend(address: int, step: int, unused: int) -> None:
     board, forecast = s.board, s.level + s.slope
     if step == steps.ADVISE:
         advice = standardised(s.inputs, TARGET, forecast)
-        board.advice[0, s.first] = ASLEEP if board.is_history or s.age <= 1 else advice
+        board.advice[0, s.first] = ASLEEP if horizon(s.timing) == math.inf or s.age <= 1 else advice
     elif step == steps.LEARN and s.age == 1:
         s.level = board.y
     elif step == steps.LEARN:

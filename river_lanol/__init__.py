@@ -11,7 +11,7 @@ from river_lanol._transformer import HierarchicalNet
 from river_lanol._warm_up import warm_up
 from river_lanol.aggregation import AggregatedClassifier, AggregatedRegressor
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 __all__ = [
     "AggregatedClassifier",

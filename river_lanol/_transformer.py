@@ -13,14 +13,13 @@ from river.utils import dataframe
 from river_lanol._ensemble import arguments
 from river_lanol._ensemble.assembly import Recipe
 from river_lanol._ensemble.batches import Lesson
-from river_lanol._ensemble.estimators import Row
+from river_lanol._ensemble.estimators import Compiled, Row
 from river_lanol._ensemble.member import Task
 from river_lanol._explain.mixins import ExplainedNet
 from river_lanol._inputs import frames
 from river_lanol._inputs.batch import Batch
 from river_lanol._inputs.rows import LEARN, PREDICT, Rows
 from river_lanol._inputs.values import canonical, label_code, name_code
-from river_lanol._net.estimators import OneNet
 from river_lanol._net.hosting import Hosting
 from river_lanol._net.member import SingleNet
 from river_lanol._net.recipe import SMALLEST_SIZE, single_recipe
@@ -70,7 +69,7 @@ def _indicators(paths: list[list[Hashable]], like: frames.Frame, salt: str) -> A
 
 
 @public("river_lanol")
-class HierarchicalNet(ExplainedNet, OneNet, base.Transformer):
+class HierarchicalNet(ExplainedNet, Compiled, base.Transformer):
     """A hierarchy of balls that grows over the inputs.
 
     At each level a row goes to the nearest child of the ball that it is in, and the radius rule
@@ -209,13 +208,13 @@ class HierarchicalNet(ExplainedNet, OneNet, base.Transformer):
         engine = self._engine
         with engine.lock:
             engine.predict(x)
-            s = engine.state_of(engine.seats[0])
+            s = engine.state_of(engine.spans[0])
             ids = s.ball_id[s.path[0, : s.path_length[0]]].tolist()
             return dict.fromkeys(self._keys(ids), 1)
 
     def _paths(self, batch: Batch) -> Iterator[list[Any]]:
         engine = self._engine
-        s = engine.state_of(engine.seats[0])
+        s = engine.state_of(engine.spans[0])
         ids, path, length = s.ball_id, s.path[0], s.path_length
         for start in range(0, batch.n_rows, _ROWS_AT_ONCE):
             rows = _laid_out(batch, range(batch.n_rows)[start : start + _ROWS_AT_ONCE])

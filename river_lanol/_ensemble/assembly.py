@@ -6,24 +6,28 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from river_lanol._ensemble.alarm import Alarm
 from river_lanol._ensemble.board import FIRST_ADVICE, NO_BASE, Board, MemberState
+from river_lanol._ensemble.contest import Contest
 from river_lanol._ensemble.driver import run_driver
 from river_lanol._ensemble.driver.state import Driver
-from river_lanol._ensemble.ledger import Ledger
 from river_lanol._ensemble.member import Member, Task
-from river_lanol._ensemble.waiting import Waiting
+from river_lanol._ensemble.metric import Metric
+from river_lanol._ensemble.notes import Notes
 from river_lanol._inputs.columns import Inputs
-from river_lanol._inputs.copies import Copies
-from river_lanol._inputs.holdout import Holdout
 from river_lanol._inputs.memory import Memory
-from river_lanol._inputs.order import Order
 from river_lanol._inputs.sample import Sample
 from river_lanol._inputs.scales import WINDOW
 from river_lanol._math.scalars import RANDOM_MODULUS
 from river_lanol._runtime.tables import Tables
+from river_lanol._timing.holdout import Holdout
+from river_lanol._timing.order import Order
+from river_lanol._timing.pace import Timing
+from river_lanol._timing.waiting import Waiting
 
 _MOST_SHARED = 0.85  # of the room, so that some is left for balls
 _AMPLE_ROOM = 2**24  # bytes
+_FIRST_PEAK = 2.0  # standardised
 _PROBE = 600  # the elastic size at which a unit's bytes are measured
 
 
@@ -41,8 +45,13 @@ class Recipe:
     is_binary: bool = False
     seed: int | None = 0
 
+    @property
+    def has_rivals(self) -> bool:
+        """The paper's learners have none, nor does a net that gives no answers."""
+        return self.most_columns is not None and not self.target_range and bool(self.finishers)
 
-class Seat(NamedTuple):
+
+class Span(NamedTuple):
     """Where a member's columns are on the board."""
 
     name: str
@@ -57,8 +66,8 @@ def _unique(names: list[str]) -> list[str]:
     return [f"{k} {names[:i].count(k) + 1}" if k in names[:i] else k for i, k in enumerate(names)]
 
 
-def seat_members(recipe: Recipe) -> tuple[list[Seat], int]:
-    """Return the seats of the members and finishers, and the board's width."""
+def lay_out_members(recipe: Recipe) -> tuple[list[Span], int]:
+    """Return the spans of the members and finishers, and the board's width."""
     stages, task = [*recipe.members, *recipe.finishers], recipe.task
     advice = [member.advice(task) for member in stages]
     firsts = list(itertools.accumulate(map(len, advice), initial=FIRST_ADVICE))
@@ -66,29 +75,29 @@ def seat_members(recipe: Recipe) -> tuple[list[Seat], int]:
     # the stacker writes its own last.
     widths = [member.note_width(task) for member in reversed(stages)]
     notes = list(itertools.accumulate(widths, initial=-(-firsts[-1] // 4) * 4))
-    seats, columns = [], dict[str, int]()
+    spans, columns = [], dict[str, int]()
     for i, name in enumerate(_unique([member.name for member in stages])):
         wanted = stages[i].builds_on
         bases = [next((columns[k] for k in names if k in columns), NO_BASE) for names in wanted]
-        seats.append(Seat(name, stages[i], advice[i], firsts[i], notes[-2 - i], bases))
+        spans.append(Span(name, stages[i], advice[i], firsts[i], notes[-2 - i], bases))
         columns |= {piece: at for at, piece in enumerate(advice[i], firsts[i])}
-    return seats, -(-notes[-1] // 4) * 4
+    return spans, -(-notes[-1] // 4) * 4
 
 
-def new_parts(recipe: Recipe, seats: list[Seat], width: int) -> dict[str, Tables]:
+def new_parts(recipe: Recipe, spans: list[Span], width: int) -> dict[str, Tables]:
     """Return every part by name, not yet sized."""
     members, task, rng = recipe.members, recipe.task, random.Random(recipe.seed)
     board, sample, holdout = (
-        kind(width=width, random_state=rng.randrange(1, RANDOM_MODULUS))
+        kind(width=width, error_peak=_FIRST_PEAK, random_state=rng.randrange(1, RANDOM_MODULUS))
         for kind in (Board, Sample, Holdout)
     )
     driver = Driver(
-        stages=len(seats),
+        stages=len(spans),
         n_members=len(members),
         keeps_notes=recipe.keeps_notes,
         keeps_memory=any(member.uses_memory for member in members),
         can_test=not all(member.runs_in_python for member in members),
-        dates_changes=any(member.dates_changes for member in members),
+        has_rivals=recipe.has_rivals,
         target_is_bounded=recipe.target_range is not None,
         weights_are_absolute=recipe.weights_are_absolute,
     )
@@ -98,6 +107,8 @@ def new_parts(recipe: Recipe, seats: list[Seat], width: int) -> dict[str, Tables
         is_classifier=task.is_classifier,
         is_euclidean=recipe.most_columns is None,
         window=WINDOW,
+        usual_weight=1.0,
+        holds_target=recipe.has_rivals,
         lowest=float("inf"),
         highest=-float("inf"),
     )
@@ -105,12 +116,19 @@ def new_parts(recipe: Recipe, seats: list[Seat], width: int) -> dict[str, Tables
         "driver": driver,
         "board": board,
         "inputs": inputs,
+        "timing": Timing(),
         "order": Order(),
+        "holdout": holdout,
+        "ledger": Notes(width=width),
+        "waiting": Waiting(random_state=1),
+        "memory": Memory(),
+        "sample": sample,
+        "metric": Metric(),
+        "alarm": Alarm(),
+        "contest": Contest(),
     }
-    shared |= {"ledger": Ledger(width=width), "memory": Memory(), "sample": sample}
-    shared |= {"copies": Copies(), "waiting": Waiting(random_state=1)}
-    states = {f"member {seat.name}": seat.member.new_state(task) for seat in seats}
-    return shared | {"holdout": holdout} | states
+    states = {f"member {span.name}": span.member.new_state(task) for span in spans}
+    return shared | states
 
 
 def join(parts: Mapping[str, Tables]) -> None:
@@ -120,33 +138,32 @@ def join(parts: Mapping[str, Tables]) -> None:
             setattr(part, name, parts[name])
 
 
-def wire(parts: Mapping[str, Any], seats: list[Seat]) -> int:
+def wire(parts: Mapping[str, Any], spans: list[Span]) -> int:
     """Tell the driver and each member where things are, compiling what is needed.
 
     Return the driver's address.
     """
-    driver, owners = parts["driver"], parts["board"].owners
+    driver = parts["driver"]
     codes, states = driver.codes, driver.states
-    completions = {seat.bases[0]: seat.first for seat in seats if seat.member.completes_base}
-    for i, seat in enumerate(seats):
-        state: MemberState = parts[f"member {seat.name}"]
+    completions = {span.bases[0]: span.first for span in spans if span.member.completes_base}
+    for i, span in enumerate(spans):
+        state: MemberState = parts[f"member {span.name}"]
         state.first, state.n_advice, state.first_note = (
-            seat.first,
-            len(seat.advice),
-            seat.first_note,
+            span.first,
+            len(span.advice),
+            span.first_note,
         )
-        state.completion = completions.get(seat.first, seat.first)
-        state.is_rehearsed, state.is_guest = seat.member.is_rehearsed, seat.member.runs_in_python
-        state.bases[: len(seat.bases)] = seat.bases
-        seat.member.wire(state)
-        codes[i], states[i] = type(seat.member).code(), state.address
-        if seat.advice and not seat.member.runs_in_python:
-            owners[seat.first] = state.address
-        if seat.member.uses_errors:
-            driver.errors_end = seat.first + len(seat.advice)
-    driver.has_guests = any(seat.member.runs_in_python for seat in seats)
-    watchers = (i for i, seat in enumerate(seats) if seat.member.dates_changes)
-    driver.watcher = next(watchers, driver.n_members - 1)
+        state.completion = completions.get(span.first, span.first)
+        state.is_rehearsed, state.is_external = span.member.is_rehearsed, span.member.runs_in_python
+        state.bases[: len(span.bases)] = span.bases
+        span.member.wire(state)
+        codes[i], states[i] = type(span.member).code(), state.address
+        if span.member.uses_errors:
+            driver.errors_end = span.first + len(span.advice)
+    driver.has_externals = any(span.member.runs_in_python for span in spans)
+    advisers = [span for span in spans if span.advice and span.member.uses_errors]
+    watched = [span for span in advisers if span.member.is_watched] or advisers
+    parts["alarm"].watched = watched[0].first if watched else 0
     driver.code, driver.advised_key = run_driver(), 0
     return int(driver.address)
 
@@ -156,10 +173,12 @@ def share_out(
     sizes: Mapping[str, dict[str, int]],
     budget: int,
     bytes_beside: Mapping[str, int],
+    portion: float,
 ) -> dict[str, int]:
     """Return the elastic size of each part in `bytes_beside`, so that all parts fit `budget`.
 
-    That mapping gives what each unit of the size takes outside the part's tables.
+    That mapping gives what each unit of the size takes outside the part's tables. They take
+    `portion` of the room that the fixed tables leave.
     """
     rules = {name: rule for name in bytes_beside if (rule := parts[name].elastic)}
     empty = {
@@ -171,7 +190,7 @@ def share_out(
         + bytes_beside[name]
         for name, rule in rules.items()
     }
-    room = budget - sum(empty.values())
+    room, budget = int((budget - sum(empty.values())) * portion), int(budget * portion)
     spare = room - sum(rule.least * units[name] for name, rule in rules.items())
     shared = sum(rule.share or 0.0 for rule in rules.values())
     takers = sorted(rules, key=lambda name: (rules[name].share is None, -rules[name].sure_share))

@@ -39,10 +39,11 @@ def _ask_dict(engine: Engine, x: Any, levels: Sequence[float], mode: int = ASK) 
 
 def _reader_address(engine: Engine, kept_alive: list[Any]) -> int:
     """Return a driver that shares what is learned, and has scratch of its own."""
-    parts = {name: part.reader() for name, part in engine.parts.items()}
-    assembly.join(parts)
-    kept_alive.append(parts)
-    return assembly.wire(parts, engine.seats)
+    accounts = [{k: part.reader() for k, part in each.parts.items()} for each in engine.accounts]
+    for parts in accounts:
+        assembly.join(parts)
+    kept_alive.append(accounts)
+    return engine.wire(accounts)
 
 
 def predict_batch(
@@ -55,7 +56,7 @@ def predict_batch(
             engine.inputs.n_outputs + len(levels),
         )
         answers = np.zeros((batch.n_rows, width))
-        if engine.guests:
+        if engine.externals:
             for row, x in enumerate(batch.dicts()):
                 answers[row] = _ask_dict(engine, x, levels, ASK if notes else PREDICT)
             return answers, list(engine.labels)
@@ -97,7 +98,7 @@ class Lesson:
     ) -> None:
         if engine.has_limits:
             frames.read_each(engine.check_target, y)
-        if engine.guests:
+        if engine.externals:
             frames.read_each(engine.check_weight, w.tolist())
         self.engine, self.targets, self.weights, self.levels = engine, y, w, levels
         learned, labels = w > 0, []
@@ -107,7 +108,7 @@ class Lesson:
                 labels = _new_labels(engine, itertools.compress(y, learned.tolist()))
             engine.check_room(self.batch.count_unknown(), labels)
         self.width = len(engine.classes) + len(labels) if engine.is_classifier else 1 + len(levels)
-        self.dicts = self.batch.dicts() if engine.guests else []
+        self.dicts = self.batch.dicts() if engine.externals else []
 
     def take(self, indices: Indices, modes: Indices, progress: Progress) -> Answers:
         """Go through the events. Return the answers to those that ask."""
@@ -125,7 +126,7 @@ class Lesson:
         """Take the next events, and return how many labels have come in all."""
         engine, start, n_events = self.engine, self.n_done, len(self.indices)
         with engine.lock:
-            if engine.guests:
+            if engine.externals:
                 stop = min(start + _MOST_HOSTED_ROWS, n_events)
                 for event in range(start, stop):
                     self._take_dict(event)
@@ -173,10 +174,15 @@ class Lesson:
         return novel
 
     def _run(self, events: slice, allowed: int) -> None:
+        start = events.start
+        while start < events.stop:
+            start += self._run_some(slice(start, events.stop), allowed)
+
+    def _run_some(self, events: slice, allowed: int) -> int:
         engine, rows, indices = self.engine, self.rows, self.indices[events]
         modes, n = self.modes[events] & allowed, len(indices)
         if not modes.any():
-            return
+            return n
         self.batch.copy_into(rows, indices)
         rows.modes[:n], rows.weights[:n] = modes, self.weights[indices]
         if engine.is_classifier:
@@ -184,9 +190,11 @@ class Lesson:
         else:
             rows.targets[:n] = self.targets[indices]
         engine.run(engine.address, rows.address, n, 0)
+        engine.tend_rival()
+        n = int(rows.n_rows)  # the driver stops early for that
+        indices, modes = indices[:n], modes[:n]
         if self.answers.size and allowed & PREDICT:
-            asks, width = (
-                modes & PREDICT > 0,
-                min(engine.inputs.n_outputs + len(self.levels), self.width),
-            )
+            asks = modes & PREDICT > 0
+            width = min(engine.inputs.n_outputs + len(self.levels), self.width)
             self.answers[indices[asks], :width] = rows.answers[:n, :width][asks]
+        return n

@@ -5,6 +5,7 @@ from typing import Any
 
 from river_lanol._ensemble import assembly
 from river_lanol._ensemble.assembly import Recipe
+from river_lanol._ensemble.member import External
 from river_lanol._inputs.calendar import (
     FIXED_FRAMES,
     HALF_HOUR,
@@ -16,8 +17,8 @@ from river_lanol._inputs.values import Clock, canonical, name_code
 from river_lanol._inputs.vocabulary import Vocabulary, name_bytes
 from river_lanol._inputs.zeros import Habits
 from river_lanol._runtime.checks import shown
-from river_lanol._runtime.chunks import uninterrupted
 from river_lanol._runtime.layout import aligned
+from river_lanol._runtime.signals import uninterrupted
 
 MIB = 2**20
 LARGEST_SIZE = 2**14  # MiB
@@ -28,6 +29,7 @@ _BYTES_PER_CLASS = 200
 _BYTES_PER_SHORT_NAME = 152
 _PYTHON_BYTES, _BYTES_PER_TABLES = 5000, 750  # of Python's own objects
 _FIRST_SLOTS = 8
+RIVAL_PORTION = 1 / 12  # of the room, which is kept free for one
 _FEW_CLASSES = 32  # up to here room for classes doubles, since resizing costs more than the room
 
 
@@ -49,8 +51,8 @@ class Capacity:
     ) -> None:
         """Saved `parts` are taken at the sizes that they have."""
         self.recipe, self.is_classifier = recipe, recipe.task.is_classifier
-        self.seats, self.width = assembly.seat_members(recipe)
-        parts = parts or assembly.new_parts(recipe, self.seats, self.width)
+        self.spans, self.width = assembly.lay_out_members(recipe)
+        parts = parts or assembly.new_parts(recipe, self.spans, self.width)
         self.parts: dict[str, Any] = dict(parts)
         assembly.join(self.parts)
         self.inputs: Any = self.parts["inputs"]
@@ -66,17 +68,32 @@ class Capacity:
         self.free_slots: list[int] = []  # lowest last
         self.set_classes([False, True] if recipe.is_binary else [])
         self.is_fitted = False  # to the budget
+        self.portion = 1.0 - RIVAL_PORTION * recipe.has_rivals
+        self.rival: Any = None
+        self.externals: dict[str, External] = {
+            span.name: span.member.new_external(self, f"member {span.name}")
+            for span in self.spans
+            if span.member.runs_in_python
+        }
+
+    @property
+    def accounts(self) -> list[Any]:
+        """The model, and any rival."""
+        return [self, self.rival] if self.rival else [self]
 
     def start(self) -> None:
         """Size new parts."""
         self.refit(_FIRST_SLOTS, 2 if self.is_classifier else 1)
         self.inputs.n_outputs = len(self.classes) if self.is_classifier else 1
 
-    def state_of(self, seat: assembly.Seat) -> Any:
-        return self.parts[f"member {seat.name}"]
+    def state_of(self, span: assembly.Span) -> Any:
+        return self.parts[f"member {span.name}"]
 
     def refitted(self) -> None:
         """Called when tables have been resized, or slots have changed hands."""
+
+    def rewire(self) -> None:
+        """Called when a rival has come, gone or been resized."""
 
     def admitted(self, names: Iterable[Hashable]) -> None:
         """Called when features or a class have been admitted."""
@@ -96,7 +113,7 @@ class Capacity:
         columns = min(slots, self.recipe.most_columns or slots)
         shared = {"slots": slots, "columns": columns, "outputs": outputs}
         sizes = dict.fromkeys(self.parts, shared)
-        return sizes | {f"member {s.name}": shared | s.member.sizes(shared) for s in self.seats}
+        return sizes | {f"member {s.name}": shared | s.member.sizes(shared) for s in self.spans}
 
     @uninterrupted()  # or a kernel could be left with the address of freed tables
     def refit(self, slots: int, outputs: int, new_name_bytes: int = 0) -> None:
@@ -109,14 +126,17 @@ class Capacity:
         python += _room_for_names(slots, self.vocabulary.name_bytes + new_name_bytes)
         for part in parts.values():
             python += sum(_BYTES_PER_TABLES + 8 * each.n_words for each in part.with_parts())
-        rooms = assembly.share_out(parts, sizes, self.recipe.task.budget - python, beside)
+        budget = self.recipe.task.budget - python
+        rooms = assembly.share_out(parts, sizes, budget, beside, self.portion)
         for name, part in parts.items():
             if name in rooms:
                 part.shrink(rooms[name])
             part.resize(sizes[name] | ({part.elastic.size: rooms[name]} if name in rooms else {}))
-        for seat in self.seats:
-            seat.member.fit(self.state_of(seat))
+        for span in self.spans:
+            span.member.fit(self.state_of(span))
         self.is_fitted = True
+        if self.rival:
+            self.rival.refit(slots, outputs)
         self.refitted()
 
     def check_room(self, n_features: int, labels: list[Any]) -> None:
@@ -194,6 +214,8 @@ class Capacity:
         s.n_slots = n_slots
         for clock in [name for name, role in roles.items() if role == HALF_HOUR]:
             self._chain_calendar(clock)
+        if self.rival:
+            self.rival.meet_features()
         self.admitted(roles)
 
     def _take_role(self, slot: int, role: int) -> None:
@@ -215,13 +237,14 @@ class Capacity:
     def _evict(self, count: int, present: set[int]) -> None:
         """Free the slots of the features that have been absent longest."""
         s, slots = self.inputs, self.vocabulary.slots
-        last_seen, column_of = s.last_seen.tolist(), s.column_of.tolist()
-        idle = [name for name, slot in slots.items() if not column_of[slot] and slot not in present]
+        kept = present.union(*(each.inputs.slot_of.tolist() for each in self.accounts))
+        idle, last_seen = [k for k, slot in slots.items() if slot not in kept], s.last_seen.tolist()
         idle.sort(key=lambda name: (last_seen[slots[name]], slots[name]))
         freed = [slots[name] for name in idle[:count]]
         for name in idle[:count]:
             self.vocabulary.remove(name)
-        for part in self.parts.values():
-            part.forget_slots(freed)
+        for account in self.accounts:
+            for part in account.parts.values():
+                part.forget_slots(freed)
         self.free_slots = sorted(self.free_slots + freed, reverse=True)
         self.refitted()

@@ -34,8 +34,9 @@ class Classifier(Compiled, base.Classifier):
             w = checks.read_weight(w)
         target = engine.classes.get(y)
         with engine.lock:
-            if target is None or engine.take(x, LEARN, target, w) is None:
-                engine.learn(x, y, w)
+            request = None if target is None else engine.take(x, LEARN, target, w)
+            if request != 0:
+                engine.finish(request, x, y, w)
 
     def predict_proba_one(self, x: Row, **kwargs: Any) -> dict[Any, float]:
         """Give each class met so far its probability."""

@@ -4,11 +4,12 @@ import math
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
-from river_lanol._ensemble import assembly
+from river_lanol._ensemble import assembly, contest
 from river_lanol._ensemble.assembly import Recipe
 from river_lanol._ensemble.capacity import Capacity
 from river_lanol._ensemble.entries import run_rows, take_dict
-from river_lanol._ensemble.member import Guest
+from river_lanol._ensemble.member import External
+from river_lanol._ensemble.rival import Rival
 from river_lanol._inputs.reader import RowReader
 from river_lanol._inputs.rows import ASK, ISSUED, LEARN, PREDICT, QUANTILES, SHARES
 from river_lanol._inputs.spellings import Spellings, note_spellings
@@ -16,6 +17,7 @@ from river_lanol._inputs.vocabulary import Unknown
 from river_lanol._runtime import checks
 from river_lanol._runtime.compiling import Direct
 from river_lanol._runtime.locks import new_lock
+from river_lanol._runtime.signals import uninterrupted
 
 Issued = tuple[float, float, float]  # an interval's ends, and how often each should be passed
 _LEVELS_AT_ONCE = 15
@@ -40,12 +42,7 @@ class Engine(Capacity):
         super().__init__(recipe, nominal, parts)
         self.lock, self._address = new_lock(), 0
         self.has_limits = recipe.is_binary or recipe.target_range is not None
-        self.guests: dict[str, Guest] = {
-            seat.name: seat.member.new_guest(self, f"member {seat.name}")
-            for seat in self.seats
-            if seat.member.runs_in_python
-        }
-        self.spellings: Spellings = {}  # kept only for guests
+        self.spellings: Spellings = {}  # kept only for externals
         if parts is None:
             self.start()
 
@@ -54,11 +51,35 @@ class Engine(Capacity):
         """The driver's. The first use compiles the members."""
         if not self._address:
             reading = self.reader.reading
-            self._address = reading.driver = assembly.wire(self.parts, self.seats)
+            self._address = reading.driver = self.wire([each.parts for each in self.accounts])
             allowed = self.recipe.target_range or (-math.inf, math.inf)
             reading.least_target, reading.greatest_target = allowed
-            reading.open_modes = 0 if self.guests else ASK | SHARES | LEARN * self.is_fitted
+            reading.open_modes = 0 if self.externals else ASK | SHARES | LEARN * self.is_fitted
         return self._address
+
+    def wire(self, accounts: list[dict[str, Any]]) -> int:
+        """Return the driver of the first parts, with any second as its rival."""
+        driver, *rival = (assembly.wire(parts, self.spans) for parts in accounts)
+        accounts[0]["contest"].rival = rival[0] if rival else 0
+        return driver
+
+    def rewire(self) -> None:
+        self._address = self.reader.reading.open_modes = 0
+
+    def tend_rival(self) -> None:
+        """Do what the contest has asked for, if anything."""
+        state = self.parts["contest"]
+        if request := state.request:
+            with uninterrupted():
+                state.request = 0
+                if request == contest.PROMOTE and self.rival:
+                    self.rival.succeed()
+                self.rival = Rival(self) if request == contest.START else None
+                self.rewire()
+
+    @property
+    def all_externals(self) -> list[External]:
+        return [external for each in self.accounts for external in each.externals.values()]
 
     def refitted(self) -> None:
         n_answers = max(self.inputs.outputs, 1 + _LEVELS_AT_ONCE)
@@ -67,7 +88,8 @@ class Engine(Capacity):
 
     def admitted(self, names: Iterable[Hashable]) -> None:
         self.reader.meet(names)
-        self.parts["driver"].advised_key = 0
+        for account in self.accounts:
+            account.parts["driver"].advised_key = 0
 
     def read(self, x: Any) -> Unknown:
         """Put `x` in the reader, and return its features that have no slot."""
@@ -93,8 +115,8 @@ class Engine(Capacity):
         """Return a view of the answers. Only `ASK` notes the advice."""
         if self.take(x, mode) is None:
             self.read(x)
-            if self.guests:
-                self.ask_guests(x)
+            if self.externals:
+                self.ask_externals(x)
             self.run(self._address or self.address, self.reader.address, 1, mode)
         return self.reader.answers
 
@@ -121,6 +143,13 @@ class Engine(Capacity):
                 self._make_ready(x, unknown, [y] if is_new else [])
                 self._learn_read_row(x, y, w, issued)
 
+    def finish(self, request: int | None, x: Any, y: Any, w: float) -> None:
+        """Do what `take` has left of learning a row: all of it, or the contest's request."""
+        if request is None:
+            self.learn(x, y, w)
+        else:
+            self.tend_rival()
+
     def _make_ready(self, x: Any, unknown: Unknown, labels: list[Any]) -> None:
         if unknown or labels or not self.is_fitted:
             self.admit(unknown, self.reader.present_slots(), labels)
@@ -131,29 +160,30 @@ class Engine(Capacity):
         reader.targets[0], reader.weights[0] = self.classes[y] if self.is_classifier else y, w
         if issued:
             reader.issued[0], reader.issued[1], reader.issued[2] = issued
-        if self.guests:
-            self.ask_guests(x)
+        if self.externals:
+            self.ask_externals(x)
         self.run(
             self._address or self.address, reader.address, 1, LEARN | ISSUED if issued else LEARN
         )
-        if self.guests:
-            for guest in self.guests.values():
-                guest.teach(x, y, w)
+        if self.externals:
+            for external in self.all_externals:
+                external.teach(x, y, w)
             note_spellings(self.spellings, self.vocabulary, x, self.recipe.task.budget)
+        self.tend_rival()
 
-    def ask_guests(self, x: Any) -> None:
+    def ask_externals(self, x: Any) -> None:
         """Have River models advise on `x`, which the reader holds."""
-        if any(guest.needs_route for guest in self.guests.values()):
+        if any(external.needs_route for external in self.externals.values()):
             self.run(self.address, self.reader.address, 1, PREDICT)
-        for guest in self.guests.values():
-            guest.ask(x)
+        for external in self.all_externals:
+            external.ask(x)
 
     def check_weight(self, w: float) -> None:
-        for guest in self.guests.values():
-            if w not in (0.0, 1.0) and not checks.takes_weight(guest.model):
+        for external in self.externals.values():
+            if w not in (0.0, 1.0) and not checks.takes_weight(external.model):
                 raise ValueError(
-                    f"The weight w is {checks.shown(w)}, but {guest.model} takes no weights. Leave "
-                    "w out, or choose a model whose learn_one takes it."
+                    f"The weight w is {checks.shown(w)}, but {external.model} takes no weights. "
+                    "Leave w out, or choose a model whose learn_one takes it."
                 )
 
 

@@ -36,7 +36,7 @@ def take_dict(bound: int, arguments: int, unused: int) -> int:
 
         take(x, 0)    take(x, ASK)    take(x, ASK | SHARES, a_list)    take(x, LEARN, y, w)
 
-    The first only reads it.
+    The first only reads it. The last gives 0 unless Python must see to the rival.
     """
     s, mode = open_reading(owner_of(bound)), objects.as_integer(argument(arguments, 1))
     if mode & ~s.open_modes or not read_dict(s, argument(arguments, 0)) or mode == 0:
@@ -48,4 +48,6 @@ def take_dict(bound: int, arguments: int, unused: int) -> int:
         if s.has_unknown or y < s.least_target or y > s.greatest_target:
             return objects.new_reference(s.none)  # type: ignore[no-any-return]
     call_stage(open_driver(s.driver).code, s.driver, s.rows_address, mode)
-    return objects.new_integer(0) if mode & LEARN else _answer(s, mode, arguments)
+    if mode & LEARN:
+        return objects.new_integer(open_driver(s.driver).contest.request)  # type: ignore[no-any-return]
+    return _answer(s, mode, arguments)

@@ -1,11 +1,11 @@
 """What every estimator on an engine shares: saving, cloning, and learning a frame."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from river_lanol._ensemble import records, upgrade
+from river_lanol._ensemble import migration, records
 from river_lanol._ensemble.assembly import Recipe
 from river_lanol._ensemble.batches import Answers, Lesson
 from river_lanol._ensemble.capacity import MIB
@@ -16,6 +16,7 @@ from river_lanol._inputs.schedule import Delay, Moment
 from river_lanol._runtime.chunks import Progress
 from river_lanol._runtime.locks import check_is_between_rows, new_lock
 from river_lanol._runtime.mutating import Mutable
+from river_lanol._runtime.saving import FORMAT
 
 Row = dict[Any, Any]
 _building = new_lock()
@@ -51,7 +52,7 @@ class Compiled(Mutable):
     def _save(self) -> Any:
         if self._built is None:
             return None
-        if self._engine.guests:
+        if self._engine.externals:
             check_is_between_rows(self._engine.lock)
         with self._engine.lock:
             return records.save(self._engine)
@@ -59,18 +60,10 @@ class Compiled(Mutable):
     def _load(self, learned: Any) -> None:
         if learned is None:
             return
-        if "tables" in learned:
-            learned = self._from_format_1(upgrade.checked(learned))
-        elif learned["parts"]["inputs"]["version"] == 1:
-            learned = upgrade.from_format_2(learned)
-        if any(
-            (part["kind"], part["version"]) == ("stacker", 1) for part in learned["parts"].values()
-        ):
-            learned = upgrade.from_format_3(learned)
-        self._built = records.load(self._recipe(learned["budget"], learned), self._nominal, learned)
-
-    def _from_format_1(self, old: Mapping[str, Any]) -> dict[str, Any]:
-        raise NotImplementedError
+        recipe = self._recipe(learned["budget"], learned)
+        if learned.get("format") != FORMAT:
+            learned = migration.migrated(recipe, learned)
+        self._built = records.load(recipe, self._nominal, learned)
 
     def _read_targets(self, y: Any, n_rows: int) -> Any:
         return frames.read_targets(y, n_rows)

@@ -1,4 +1,4 @@
-"""A member's recipe: what the engine needs to know to seat it."""
+"""A member's recipe: what the engine needs to know to run it."""
 
 import inspect
 import math
@@ -22,11 +22,12 @@ class Task(NamedTuple):
         return 64 if self.budget >> 21 else 32 if self.budget >> 20 else 16
 
 
-class Guest:
+class External:
     """A user's River models inside an engine. Python asks and teaches them."""
 
     needs_route: ClassVar[bool] = False  # whether the row must have been through the nets
     model: Any
+    engine: Any
 
     def ask(self, x: Any) -> None:
         raise NotImplementedError
@@ -70,8 +71,7 @@ class Member(Saved):
     uses_errors: bool = False  # `board.errors`, at LEARN
     uses_memory: ClassVar[bool] = False
     is_rehearsed: bool = False
-    errs_relatively: ClassVar[bool] = False  # whether its errors shrink with the target
-    dates_changes: ClassVar[bool] = False
+    is_watched: ClassVar[bool] = False  # whether the drift alarm prefers its errors
 
     @property
     def name(self) -> str:
@@ -84,7 +84,7 @@ class Member(Saved):
 
     @property
     def runs_in_python(self) -> bool:
-        """Whether it has a `new_guest`, which sees each row as a dict."""
+        """Whether it has a `new_external`, which sees each row as a dict."""
         return False
 
     def written_out(self, task: Task) -> "Member":
@@ -113,7 +113,7 @@ class Member(Saved):
     def wire(self, state: Any) -> None:
         """Fill any scratch that kernels take as given. The tables are new, moved or resized."""
 
-    def new_guest(self, engine: Any, part: str) -> Guest:
+    def new_external(self, engine: Any, part: str) -> External:
         raise NotImplementedError
 
     def __repr__(self) -> str:

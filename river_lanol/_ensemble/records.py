@@ -7,12 +7,15 @@ import numpy as np
 
 from river_lanol._ensemble import assembly
 from river_lanol._ensemble.assembly import Recipe
+from river_lanol._ensemble.capacity import Capacity
 from river_lanol._ensemble.engine import Engine, engine_class
-from river_lanol._runtime.saving import checksum
+from river_lanol._ensemble.rival import Rival
+from river_lanol._runtime.saving import FORMAT, checksum
 from river_lanol._runtime.tables import Tables
 
 Record = dict[str, Any]
-_SEALED = ("slots", "marks", "takes_clocks", "budget", "is_fitted")
+_SEALED = ("slots", "marks", "takes_clocks", "budget", "is_fitted")  # a format may lack some
+_SHARED_WITH_RIVAL = ("slots", "n_slots", "n_columns", "outputs")
 # Saved tables must agree with the recipe on these.
 _SETTINGS = {
     "driver": ("stages", "n_members", "keeps_memory", "can_test", "target_is_bounded"),
@@ -22,19 +25,20 @@ _SETTINGS = {
 }
 
 
-def record(kind: str, version: int, fields: Mapping[str, Any]) -> Record:
+def record(kind: str, fields: Mapping[str, Any]) -> Record:
     arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
     params = {name: value for name, value in fields.items() if name not in arrays}
-    return {"kind": kind, "version": version, "params": params, "arrays": arrays}
+    return {"kind": kind, "params": params, "arrays": arrays}
 
 
-def kinds(seats: list[assembly.Seat]) -> dict[str, str]:
-    return {f"member {seat.name}": seat.member.kind for seat in seats}
+def kinds(spans: list[assembly.Span]) -> dict[str, str]:
+    return {f"member {span.name}": span.member.kind for span in spans}
 
 
 def sealed(learned: Mapping[str, Any]) -> int:
-    fields = [part[half] for part in learned["parts"].values() for half in ("params", "arrays")]
-    return checksum(*fields, {name: learned[name] for name in _SEALED})
+    parts = [*learned["parts"].values(), *(learned.get("rival") or {"parts": {}})["parts"].values()]
+    fields = [part[half] for part in parts for half in ("params", "arrays")]
+    return checksum(*fields, {name: learned[name] for name in _SEALED if name in learned})
 
 
 def checked(learned: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -43,33 +47,39 @@ def checked(learned: Mapping[str, Any]) -> Mapping[str, Any]:
     return learned
 
 
+def _save_account(account: Capacity) -> dict[str, Any]:
+    named, parts = kinds(account.spans), account.parts.items()
+    return {
+        "parts": {name: record(named.get(name, name), part.save()) for name, part in parts},
+        "externals": {name: external.save() for name, external in account.externals.items()},
+    }
+
+
 def save(engine: Engine) -> dict[str, Any]:
-    named = kinds(engine.seats)
     learned = {
-        "parts": {k: record(named.get(k, k), s.version, s.save()) for k, s in engine.parts.items()},
-        "advice": {seat.name: list(seat.advice) for seat in engine.seats},
+        "format": FORMAT,
+        **_save_account(engine),
+        "rival": engine.rival and _save_account(engine.rival),
+        "advice": {span.name: list(span.advice) for span in engine.spans},
         **engine.vocabulary.save(),
         "classes": list(engine.classes),
         "budget": engine.recipe.task.budget,
         "is_fitted": engine.is_fitted,
-        "guests": {name: guest.save() for name, guest in engine.guests.items()},
         "spellings": {name: dict(known) for name, known in engine.spellings.items()},
     }
     return learned | {"checksum": sealed(learned)}
 
 
-def _load_parts(recipe: Recipe, saved: Mapping[str, Any]) -> dict[str, Tables]:
-    seats, width = assembly.seat_members(recipe)
-    blank, named = assembly.new_parts(recipe, seats, width), kinds(seats)
-    if list(saved["parts"]) != list(blank) or saved["advice"] != {
-        s.name: list(s.advice) for s in seats
-    }:
+def _load_parts(recipe: Recipe, saved: Mapping[str, Any], advice: Any) -> dict[str, Tables]:
+    spans, width = assembly.lay_out_members(recipe)
+    blank, named = assembly.new_parts(recipe, spans, width), kinds(spans)
+    if list(saved["parts"]) != list(blank) or advice != {s.name: list(s.advice) for s in spans}:
         raise ValueError("its parts are not those of its members")
     parts = {}
     for name, part in saved["parts"].items():
         kind = type(blank[name])
-        if (part["kind"], part["version"]) != (named.get(name, name), kind.version):
-            raise ValueError(f"its {name} is of another kind or version")
+        if part["kind"] != named.get(name, name):
+            raise ValueError(f"its {name} is of another kind")
         parts[name] = kind.load(part["params"] | part["arrays"])
         for setting in _SETTINGS.get(name, ()):
             if getattr(parts[name], setting) != getattr(blank[name], setting):
@@ -77,7 +87,7 @@ def _load_parts(recipe: Recipe, saved: Mapping[str, Any]) -> dict[str, Tables]:
     return parts
 
 
-def _check_sizes(engine: Engine) -> None:
+def _check_sizes(engine: Capacity) -> None:
     inputs, memory, sample = engine.inputs, engine.parts["memory"], engine.parts["sample"]
     for name, sizes in engine.planned_sizes(inputs.slots, inputs.outputs).items():
         if not engine.parts[name].has_sizes(sizes):
@@ -97,18 +107,23 @@ def _check_sizes(engine: Engine) -> None:
 def load(recipe: Recipe, nominal: Iterable[Hashable], saved: dict[str, Any]) -> Engine:
     """Rebuild an engine. Raise ValueError if a kernel could not safely run on it."""
     checked(saved)
-    engine = engine_class(recipe)(recipe, nominal, _load_parts(recipe, saved))
+    engine = engine_class(recipe)(recipe, nominal, _load_parts(recipe, saved, saved["advice"]))
     s, slots = engine.inputs, saved["slots"].tolist()
     free = set(range(1, s.n_slots)) - set(slots)
     if len(slots) != s.n_slots - 1 - len(free):
         raise ValueError("the features do not fit their slots")
     engine.set_classes(saved["classes"])
-    _check_sizes(engine)
     engine.vocabulary.load(saved)
-    if saved["guests"].keys() != engine.guests.keys():
-        raise ValueError("its River models are not those of its members")
-    for name, guest in engine.guests.items():
-        guest.load(saved["guests"][name])
+    if saved["rival"]:
+        engine.rival = Rival(engine, _load_parts(recipe, saved["rival"], saved["advice"]))
+        if any(getattr(engine.rival.inputs, k) != getattr(s, k) for k in _SHARED_WITH_RIVAL):
+            raise ValueError("its rival does not fit its features")
+    for account, its_own in zip(engine.accounts, (saved, saved["rival"])):
+        _check_sizes(account)
+        if its_own["externals"].keys() != account.externals.keys():
+            raise ValueError("its River models are not those of its members")
+        for name, external in account.externals.items():
+            external.load(its_own["externals"][name])
     engine.spellings = {name: dict(known) for name, known in saved["spellings"].items()}
     engine.free_slots, engine.is_fitted = sorted(free, reverse=True), saved["is_fitted"]
     engine.refitted()

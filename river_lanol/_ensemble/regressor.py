@@ -75,7 +75,8 @@ class Regressor(Compiled, base.Regressor):
         if issued is None:
             engine = self._built or self._engine
             with engine.lock:
-                return engine.learn(x, y, w) if engine.take(x, LEARN, y, w) is None else None
+                request = engine.take(x, LEARN, y, w)
+                return None if request == 0 else engine.finish(request, x, y, w)
         try:
             ends = float(issued.lower), float(issued.upper)
         except (AttributeError, TypeError):

@@ -29,7 +29,7 @@ class Place(NamedTuple):
 
 def nets_of(engine: Engine) -> list[Any]:
     """Return the tables of each member that has balls."""
-    return [s for s in map(engine.state_of, engine.seats) if isinstance(s, Balls)]
+    return [s for s in map(engine.state_of, engine.spans) if isinstance(s, Balls)]
 
 
 def shown_name(name: Hashable) -> Hashable:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from river_lanol._ensemble.assembly import Seat
+from river_lanol._ensemble.assembly import Span
 from river_lanol._ensemble.board import FIRST_ADVICE
 from river_lanol._ensemble.engine import Engine
 from river_lanol._explain import balls, text
@@ -22,10 +22,10 @@ def _stack(engine: Engine) -> Any:
 
 
 def _pieces(engine: Engine) -> dict[str, slice]:
-    def of(seat: Seat) -> slice:
-        return slice(seat.first - FIRST_ADVICE, seat.first - FIRST_ADVICE + len(seat.advice))
+    def of(span: Span) -> slice:
+        return slice(span.first - FIRST_ADVICE, span.first - FIRST_ADVICE + len(span.advice))
 
-    return {seat.name: of(seat) for seat in engine.seats[: len(engine.recipe.members)]}
+    return {span.name: of(span) for span in engine.spans[: len(engine.recipe.members)]}
 
 
 def member_weights(engine: Engine) -> dict[str, float]:

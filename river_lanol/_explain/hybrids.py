@@ -27,14 +27,14 @@ _FEWEST_ENTRIES = 2**13
 def unchanged(engine: Engine) -> Iterator[Engine]:
     """Hold the lock, and ask copies of River members, since some remember each question."""
     with engine.lock:
-        models = {guest: guest.model for guest in engine.guests.values()}
+        models = {external: external.model for external in engine.externals.values()}
         try:
-            for guest, model in models.items():
-                guest.model = copy.deepcopy(model)
+            for external, model in models.items():
+                external.model = copy.deepcopy(model)
             yield engine
         finally:
-            for guest, model in models.items():
-                guest.model = model
+            for external, model in models.items():
+                external.model = model
 
 
 class Pair(NamedTuple):
@@ -67,7 +67,7 @@ class Prober:
         self.parts = {name: part.reader() for name, part in engine.parts.items()}
         self.parts["memory"] = memory
         assembly.join(self.parts)
-        self.driver = assembly.wire(self.parts, engine.seats)
+        self.driver = assembly.wire(self.parts, engine.spans)
 
     def read(self, x: Mapping[Any, Any]) -> Numbers:
         """Take `x` as the own row of every pair to come."""
@@ -93,8 +93,8 @@ class Prober:
         if width > self.rows.n_entries:
             self._allocate(width)
         rows = self.rows
-        height = 1 if engine.guests else min(_HEIGHT, rows.n_entries // max(width, 1))
-        dicts = self._dicts(pair) if engine.guests else None
+        height = 1 if engine.externals else min(_HEIGHT, rows.n_entries // max(width, 1))
+        dicts = self._dicts(pair) if engine.externals else None
         own, other, slots, feature_of = map(
             np.array, (pair.own, pair.other, pair.slots, pair.feature_of)
         )
@@ -108,7 +108,7 @@ class Prober:
                 np.where(flags[:, feature_of], own, other) if pair.features else own
             )
             if dicts:
-                self._ask_guests(*dicts, {k for k, f in zip(pair.features, flags[0]) if not f})
+                self._ask_externals(*dicts, {k for k, f in zip(pair.features, flags[0]) if not f})
             engine.run(self.driver, rows.address, n, PREDICT)
             answers[start : start + n] = rows.answers[:n, : answers.shape[1]]
         return answers
@@ -126,18 +126,18 @@ class Prober:
 
         return as_dict(pair.own) if self.x is None else self.x, as_dict(pair.other)
 
-    def _ask_guests(
+    def _ask_externals(
         self, own: Mapping[Any, Any], other: Mapping[Any, Any], swapped: set[Hashable]
     ) -> None:
         engine = self.engine
-        if any(guest.needs_route for guest in engine.guests.values()):
+        if any(external.needs_route for external in engine.externals.values()):
             engine.run(self.driver, self.rows.address, 1, PREDICT)
         row = {name: value for name, value in own.items() if name not in swapped}
         row |= {name: value for name, value in other.items() if name in swapped}
-        for name, guest in engine.guests.items():
+        for name, external in engine.externals.items():
             try:
-                guest.ask(row)
+                external.ask(row)
             except KeyError:  # it cannot do without a feature that the other row lacks
-                guest.ask({**own, **row})
+                external.ask({**own, **row})
             if self.parts is not engine.parts:  # it has answered into the model, not the twin
                 self.parts[f"member {name}"].said[:] = engine.parts[f"member {name}"].said

@@ -32,7 +32,9 @@ def _kept_rows(engine: Engine) -> Examples:
     sample, memory = engine.parts["sample"], engine.parts["memory"]
     is_sampled = sample.n_rows >= min(memory.n_remembered / 2, _FAIR_SAMPLE)
     width = 1 + sample.n_entries / max(sample.n_rows, 1) if is_sampled else engine.inputs.n_columns
-    n_answers = min(_MOST_HOSTED_ANSWERS if engine.guests else _MOST_ANSWERS, _MOST_VALUES / width)
+    n_answers = min(
+        _MOST_HOSTED_ANSWERS if engine.externals else _MOST_ANSWERS, _MOST_VALUES / width
+    )
     count = min(max(int(n_answers / width), _FEWEST_ROWS), _MOST_ROWS)
     if is_sampled:
         return examples.sampled(engine, examples.spread_over(sample.n_rows, count))

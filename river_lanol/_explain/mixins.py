@@ -38,7 +38,7 @@ class _Inspected(Compiled):
                 "n_leaves": sum(int(is_leaf.sum()) for is_leaf in leaves),
                 "height": max((place.level for _, places in nets for place in places), default=0),
                 "n_features": len(set(map(users_name, engine.vocabulary.slots))),
-                "n_rows": engine.inputs.now,
+                "n_rows": engine.inputs.now + engine.parts["contest"].rows_before,
             }
 
     def to_dataframe(self) -> Any:

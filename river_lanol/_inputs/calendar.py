@@ -99,8 +99,3 @@ def calendar_value(role: int, wall_seconds: float) -> float:
         return _day_of(role, days)
     turn = time if role <= DAY_COSINE else days / 365.2425 % 1.0
     return math.sin(math.tau * (turn + 0.25 * (role == DAY_COSINE or role == YEAR_COSINE)))
-
-
-@kernel
-def tells_the_date(role: int) -> bool:
-    return MONTH <= role <= DAY_OF_YEAR or role >= YEAR_SINE

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from river_lanol._inputs.calendar import HALF_HOUR, INSTANT, N_ROLES, calendar_value, tells_the_date
+from river_lanol._inputs.calendar import HALF_HOUR, INSTANT, N_ROLES, calendar_value
 from river_lanol._inputs.relevance import Relevance
 from river_lanol._inputs.rows import Rows
 from river_lanol._inputs.scales import believed, per_slot, standardised
@@ -26,13 +26,12 @@ from river_lanol._runtime.fields import (
 from river_lanol._runtime.lanes import lowest_bit
 
 _FARTHEST_TREND = 3.5  # standard deviations: as far ahead as the dates learned go back
+RARELY = 0.005  # a share of the targets, such as refunds among sales
 CATEGORY_STEP = 4.0  # between standardised categories: past every limit on a distance
 
 
 class Inputs(Relevance):
     """What a model knows of its features and its target, whichever members it has."""
-
-    version = 2
 
     columns = size()  # a multiple of 8
     n_columns = integer(at_most="columns")
@@ -40,9 +39,9 @@ class Inputs(Relevance):
     n_outputs = integer(at_most="outputs")  # 1 for regression, or the classes met
     is_classifier = integer(at_most=1)
     is_euclidean = integer(at_most=1)  # the paper's space: unscaled, and 0 where absent
-    is_timeless = integer(at_most=1)  # whether dates give only their weekday and time of day
     lowest = real()  # of all targets
     highest = real()
+    negative_share = real()  # of late
     all_mass = real()
     class_masses = table(np.float64, "outputs")
     name_code = per_slot(np.uint32)
@@ -122,8 +121,7 @@ def read_row(s: Inputs, rows: Rows, row: int) -> None:
         else:
             for role in range(HALF_HOUR, N_ROLES):
                 if s.role[slot] == role:
-                    if not (s.is_timeless and tells_the_date(role)):
-                        _mark(s, slot, calendar_value(role, value))
+                    _mark(s, slot, calendar_value(role, value))
                     slot = s.next_part[slot]
     # By slot, so that the order of a dict's keys or a frame's columns changes no sum.
     for word in range((s.n_slots + 63) >> 6):
@@ -173,8 +171,7 @@ def read_columns(s: Inputs) -> None:
             if not s.is_euclidean:
                 s.raw[column] = value
             if s.role[slot] == INSTANT:
-                s.beyond[column] = clamp(s.beyond[column], _FARTHEST_TREND * (1 - s.is_timeless))
-                z *= 1 - s.is_timeless
+                s.beyond[column] = clamp(s.beyond[column], _FARTHEST_TREND)
         s.z[column >> 3, column & 7] = z
 
 

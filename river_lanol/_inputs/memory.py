@@ -30,7 +30,7 @@ class Memory(Tables):
     past_blocks = table(np.uint16, "blocks", "columns", BLOCK, used="n_blocks")
     past_targets = table(np.float32, "ring", used="n_remembered")
     past_weights = table(np.float32, "ring", used="n_remembered")
-    past_lots = table(np.float32, "ring", used="n_remembered")  # see `Holdout`
+    past_draws = table(np.float32, "ring", used="n_remembered")  # see `Holdout`
     past_errors = table(np.float32, "ring", used="n_remembered")  # as of the last replay
 
     @property
@@ -78,7 +78,7 @@ def take_oldest_place(s: Memory) -> int:
 
 
 @kernel
-def remember(s: Memory, at: int, target: float, w: float, lot: float) -> None:
+def remember(s: Memory, at: int, target: float, w: float, draw: float) -> None:
     """Store the current row."""
     inputs = s.inputs
     for eight in range(len(inputs.z)):
@@ -86,7 +86,12 @@ def remember(s: Memory, at: int, target: float, w: float, lot: float) -> None:
     for column in range(1, inputs.n_columns):
         z = float(inputs.z[column >> 3, column & 7])
         s.past_blocks[at >> 7, column, at & 127] = rounded(inputs, column, z)
-    s.past_targets[at], s.past_weights[at], s.past_lots[at], s.past_errors[at] = target, w, lot, 0.0
+    s.past_targets[at], s.past_weights[at], s.past_draws[at], s.past_errors[at] = (
+        target,
+        w,
+        draw,
+        0.0,
+    )
 
 
 @kernel

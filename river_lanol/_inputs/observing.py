@@ -63,8 +63,10 @@ def _swap_column(s: Inputs) -> None:
         is_eligible = s.column_of[slot] == 0 and not is_slot_of_time(s.role[slot])
         if is_eligible and _worth(s, slot) > challenge:
             challenger, challenge = slot, _worth(s, slot)
+    if challenger == 0:
+        return
     weakest, least = 0, challenge / 1.3
-    for column in range(1, s.n_columns if challenger else 0):
+    for column in range(1, s.n_columns):
         if _worth(s, s.slot_of[column]) < least:
             weakest, least = column, _worth(s, s.slot_of[column])
     if weakest:
@@ -76,7 +78,7 @@ def _swap_column(s: Inputs) -> None:
 
 
 @kernel
-def _observe_scale(s: Inputs, slot: int, value: float, w: float) -> int:
+def _observe_scale(s: Inputs, slot: int, value: float, w: float) -> None:
     status = scales.observe_value(s, slot, value, w)
     if status == COLLAPSED:  # the bins will hold other rows
         s.bin_masses[slot], s.explained[slot] = 0.0, max(s.explained[slot], 0.0)
@@ -84,16 +86,12 @@ def _observe_scale(s: Inputs, slot: int, value: float, w: float) -> int:
         ratio, shift = scales.renew_frame(s, slot)
         if slot == TARGET or s.column_of[slot]:
             _note_change(s, s.column_of[slot], ratio, shift)
-    return status
 
 
 @kernel
-def observe_row(s: Inputs, y: float, w: float) -> bool:
-    """Update the scales and columns, and count the row. `y` is believed, or NaN for none.
-
-    Return whether the target's spread has collapsed, which spoils what earlier targets taught.
-    """
-    s.n_changes, status = 0, UNCHANGED
+def observe_row(s: Inputs, y: float, w: float) -> None:
+    """Update the scales and columns, and count the row. `y` is believed, or NaN for none."""
+    s.n_changes = 0
     for column in range(1, s.n_columns):
         if s.now < _YOUNG:
             s.is_sparse[column] = (
@@ -101,16 +99,18 @@ def observe_row(s: Inputs, y: float, w: float) -> bool:
                 > _SPARSE_GAP
             )
         is_first = s.last_seen[s.slot_of[column]] == 0
-        if s.beyond[column] or is_first or s.is_timeless or s.inverse[s.slot_of[column]] == 0.0:
+        if s.beyond[column] or is_first or s.inverse[s.slot_of[column]] == 0.0:
             value = s.raw[column]
             s.ranges[column, 0] = value if is_first else min(s.ranges[column, 0], value)
             s.ranges[column, 1] = value if is_first else max(s.ranges[column, 1], value)
             s.z[column >> 3, column & 7] += s.beyond[column]
     if y == y:
-        s.all_mass += w
-        s.class_masses[int(y) if s.is_classifier else 0] += w
+        s.all_mass += w * s.usual_weight
+        s.class_masses[int(y) if s.is_classifier else 0] += w * s.usual_weight
         if not s.is_classifier:
-            status = _observe_scale(s, TARGET, y, w)
+            _observe_scale(s, TARGET, y, w)
+            scales.move_fence(s, y)
+            s.negative_share += ((y < 0.0) + 1e-20 - s.negative_share) / min(s.now + 1.0, s.window)
     for i in range(s.n_values):
         slot = s.row_slots[i]
         since = s.now + 1 - s.last_seen[slot]
@@ -130,7 +130,6 @@ def observe_row(s: Inputs, y: float, w: float) -> bool:
     s.now += 1
     if s.now % _SWAP_EVERY == 1 and s.n_columns == s.columns:
         _swap_column(s)
-    return status == COLLAPSED
 
 
 @kernel

@@ -30,8 +30,8 @@ class Rows(Tables):
     modes = scratch(np.int64, "height")
     targets = scratch(np.float64, "height")  # a class is its index
     weights = scratch(np.float64, "height")
-    places = scratch(np.int64, "height")  # of each row's note, which is its own while
-    serials = scratch(np.int64, "height")  # the ledger has this serial number there
+    places = scratch(np.int64, 2, "height")  # of each row's note, and of the rival's, while
+    serials = scratch(np.int64, 2, "height")  # the ledger has this serial number there
     levels = scratch(np.float64, "n_answers")
     issued = scratch(np.float64, 3)  # an interval's ends, and how often each should be passed
     answers = scratch(np.float64, "height", "n_answers")

@@ -2,7 +2,7 @@
 
     row_ends[row] ─▶ | slot, value | slot, value | ...      one pool for rows of any width
 
-When the pool is full a share of the rows is dropped by lot, and later rows get in that much less
+When the pool is full a share of the rows is dropped at random, and later rows get in that much less
 often.
 """
 
@@ -34,7 +34,7 @@ class Sample(Tables):
     row_times = table(np.int64, "rows", used="n_rows")
     row_targets = table(np.float64, "rows", used="n_rows")
     row_weights = table(np.float32, "rows", used="n_rows")
-    row_lots = table(np.float32, "rows", used="n_rows")  # see `Holdout`
+    row_draws = table(np.float32, "rows", used="n_rows")  # see `Holdout`
 
     @property
     def rows(self) -> int:
@@ -90,14 +90,14 @@ def thin(s: Sample, n_old: int, old_kept: float, kept: float) -> None:
                 n_entries += 1
             s.row_ends[n_rows], s.row_times[n_rows] = n_entries, s.row_times[row]
             s.row_targets[n_rows], s.row_weights[n_rows] = s.row_targets[row], s.row_weights[row]
-            s.row_lots[n_rows] = s.row_lots[row]
+            s.row_draws[n_rows] = s.row_draws[row]
             n_rows += 1
         start = end
     s.n_entries, s.n_rows = n_entries, n_rows
 
 
 @kernel
-def offer_row(s: Sample, y: float, w: float, lot: float, since: int) -> None:
+def offer_row(s: Sample, y: float, w: float, draw: float, since: int) -> None:
     """Give the current row its chance. The rows from before `since` followed another law."""
     inputs = s.inputs
     if since == inputs.now:
@@ -109,7 +109,7 @@ def offer_row(s: Sample, y: float, w: float, lot: float, since: int) -> None:
         kept = 1.0 if outdated > (1.0 - _KEPT) * s.n_rows else _KEPT
         s.admission *= kept
         thin(s, outdated, _OUTDATED_KEPT, kept)
-    append_row(s, inputs.now, y, w, lot)
+    append_row(s, inputs.now, y, w, draw)
 
 
 @kernel
@@ -118,14 +118,14 @@ def is_full(s: Sample) -> bool:
 
 
 @kernel
-def append_row(s: Sample, time: int, y: float, w: float, lot: float) -> None:
+def append_row(s: Sample, time: int, y: float, w: float, draw: float) -> None:
     inputs = s.inputs
     for i in range(inputs.n_values):
         s.entry_slots[s.n_entries + i] = inputs.row_slots[i]
         s.entry_values[s.n_entries + i] = inputs.row_values[i]
     row, s.n_rows, s.n_entries = s.n_rows, s.n_rows + 1, s.n_entries + inputs.n_values
     s.row_ends[row], s.row_times[row] = s.n_entries, time
-    s.row_targets[row], s.row_weights[row], s.row_lots[row] = y, w, lot
+    s.row_targets[row], s.row_weights[row], s.row_draws[row] = y, w, draw
 
 
 @kernel

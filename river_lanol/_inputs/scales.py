@@ -27,12 +27,9 @@ _UNFENCED_ROWS = 16
 _BLOCK = 128  # values between two checks of the spread
 _COLLAPSE = 20.0  # the spread over the range of a block
 _NOISY_COLLAPSE = 1.0  # the same, for a feature whose values leap about in that range
-_ABRUPT_COLLAPSE = 2.0  # the same, for such a target, if its range has just fallen
-_ABRUPT = 4.0  # times
-_WARINESS = 2.5  # each collapse multiplies the evidence that the next one like it needs by this
-_ALIKE = 3.0  # the most that the spreads before two such collapses differ by, as a factor
-_MOST_COLLAPSES = 8
-_PARDON = 64.0  # calm blocks in a row, after which one collapse is forgotten
+_TARGET_COLLAPSE = 2.0  # the same, for such a target
+ENOUGH = 2.5  # evidence of a collapse
+_FENCE_PERIODS, _LONGEST_PERIOD = 64, 4096  # in a target's life, and the most rows in one
 
 
 def per_slot(dtype: Any = np.float64, *axes: int, below: str | None = None) -> Any:
@@ -44,7 +41,11 @@ class Scales(Tables):
     slots = size()
     n_slots = integer(at_most="slots")
     now = integer()  # rows learned
+    weight_unit = real()  # the first row's weight; all others are kept in it
     usual_weight = real()
+    holds_target = integer(at_most=1)  # whether its scale stays, and a rival follows a new one
+    fence_moved_at = integer()
+    target_reach = real()  # how far from its mean a target is believed
     window = real()  # how many rows the means and variances cover
     is_sorted = integer(at_most=1)  # then a narrow range of values says nothing of the spread
     is_category = per_slot(np.uint8)
@@ -61,28 +62,28 @@ class Scales(Tables):
     n_leaps = per_slot(np.uint8)  # those by more than a quarter of
     low = per_slot()  # the range of the values
     high = per_slot()
-    collapse_evidence = per_slot(np.float32)  # below 0, it counts calm blocks
-    n_collapses = per_slot(np.uint8)
-    lost_spread = per_slot()  # before the last of them
-    last_target_width = real()  # the range of the target in the last block
+    collapse_evidence = per_slot(np.float32)
     centre = per_slot()  # the frame
     spread = per_slot()
     inverse = per_slot()  # 1 / spread, or 0 for a constant
 
 
 @kernel
-def relative_weight(s: Scales, w: float) -> float:
-    """Return a row's weight over the usual one, so that the unit of weights does not matter."""
-    # Fenced, or one wild weight would silence the rows after it for a long time.
-    w = min(w, _HEAVIEST * s.usual_weight) if s.now else w
-    s.usual_weight += (w - s.usual_weight) / min(s.now + 1.0, WINDOW)
-    return max(w / s.usual_weight, _LIGHTEST)
+def take_weight(s: Scales, w: float) -> float:
+    """Return a row's weight in the model's own unit. The usual weight is the mean of all."""
+    if s.now == 0:
+        s.weight_unit, s.usual_weight = w, 1.0
+    # Fenced, or one wild weight would silence all other rows.
+    w = min(max(w / s.weight_unit, _LIGHTEST * s.usual_weight), _HEAVIEST * s.usual_weight)
+    s.usual_weight += (w - s.usual_weight) / (s.now + 1.0)
+    return float(w)
 
 
 @kernel
 def believed(s: Scales, slot: int, value: float) -> float:
-    """Pull a wild value in. The fence moves out each time, so a real shift soon gets through."""
-    reach = _FENCE * s.peak[slot] if s.age[slot] >= _UNFENCED_ROWS and s.peak[slot] else math.inf
+    """Pull a wild value in. The fence then moves out, so a real shift gets through."""
+    reach = s.target_reach if slot == TARGET else _FENCE * s.peak[slot]
+    reach = reach if s.age[slot] >= _UNFENCED_ROWS and reach else math.inf
     value = min(max(value, s.mean[slot] - reach), s.mean[slot] + reach)
     return clamp(value, _LARGEST)
 
@@ -99,35 +100,41 @@ def widest_error(s: Scales) -> float:
 
 
 @kernel
-def _has_collapsed(s: Scales, slot: int, width: float, n_values: int) -> bool:
-    """Say whether the spread is far wider than the recent values, and will stay so.
+def move_fence(s: Scales, y: float) -> None:
+    """Take in a believed target. The more rows a model has had, the slower its fence moves."""
+    s.peak[TARGET] = max(s.peak[TARGET], abs(y - s.mean[TARGET]))
+    period = min(1 + s.now // _FENCE_PERIODS, _LONGEST_PERIOD) if s.holds_target else 1
+    if s.now - s.fence_moved_at >= period or s.age[TARGET] <= _UNFENCED_ROWS:
+        reach = _FENCE * s.peak[TARGET]
+        if reach > 2.0 * s.target_reach:
+            s.fence_moved_at = s.now
+        s.target_reach = reach
 
-    That comes of wild values, a jump in level or a change of unit. A machine that stands by at
-    night looks the same, but it comes back to the same spread, which is then harder to give up.
+
+@kernel
+def _weigh_collapse(s: Scales, slot: int, width: float, n_values: int) -> None:
+    """Add to the evidence that the spread is far wider than the recent values, or clear it.
+
+    That comes of wild values, a jump in level, a change of unit or a standby.
     """
     is_noisy = s.age[slot] > _BLOCK and 5 * s.n_leaps[slot] > n_values
-    spread, margin = math.sqrt(s.variance[slot]), _NOISY_COLLAPSE
-    if slot == TARGET:  # a slow drift is narrow in each block too, and a new start costs more
-        is_noisy &= s.collapse_evidence[slot] > 0.0 or s.last_target_width > _ABRUPT * width
-        margin, s.last_target_width = _ABRUPT_COLLAPSE, width
-    ratio = spread / (width * (margin if is_noisy else _COLLAPSE)) if width > 1e-150 else 0.0
+    margin = (_TARGET_COLLAPSE if slot == TARGET else _NOISY_COLLAPSE) if is_noisy else _COLLAPSE
+    ratio = math.sqrt(s.variance[slot]) / (width * margin) if width > 1e-150 else 0.0
     if ratio <= 1.0 or 4 * s.n_moves[slot] < n_values or s.is_sorted:
-        s.collapse_evidence[slot] = min(s.collapse_evidence[slot], 0.0) - 1.0
-        if s.collapse_evidence[slot] <= -_PARDON:
-            s.collapse_evidence[slot], s.n_collapses[slot] = 0.0, max(s.n_collapses[slot], 1) - 1
-        return False
-    if s.age[slot] <= _BLOCK:  # a wild value came before there was a fence
-        return True
-    if s.collapse_evidence[slot] <= 0.0:
-        is_alike = spread / _ALIKE < s.lost_spread[slot] < spread * _ALIKE
-        s.collapse_evidence[slot], s.lost_spread[slot] = 0.0, spread
-        s.n_collapses[slot] *= is_alike
-    s.collapse_evidence[slot] += math.log(ratio) + is_noisy
-    if s.collapse_evidence[slot] < _WARINESS ** (s.n_collapses[slot] + 1.0):
-        return False
-    s.collapse_evidence[slot] = 0.0
-    s.n_collapses[slot] = min(s.n_collapses[slot] + 1, _MOST_COLLAPSES)
-    return True
+        s.collapse_evidence[slot] = 0.0
+    elif s.age[slot] <= _BLOCK:  # a wild value came before there was a fence
+        s.collapse_evidence[slot] += ENOUGH
+    else:
+        s.collapse_evidence[slot] += math.log(ratio) + is_noisy
+
+
+@kernel
+def _follow_moments(s: Scales, slot: int, value: float, w: float, has_moved: bool) -> None:
+    s.mass[slot] = min(s.mass[slot], s.window) + w
+    rate, deviation = w / s.mass[slot], value - s.mean[slot]
+    s.mean[slot] += rate * deviation
+    s.variance[slot] = (1.0 - rate) * (s.variance[slot] + rate * deviation * deviation)
+    s.peak[slot] = max(s.peak[slot] * (1.0 - has_moved / s.window), abs(deviation))
 
 
 @kernel
@@ -140,11 +147,10 @@ def observe_value(s: Scales, slot: int, value: float, w: float) -> int:
     s.idle[slot] = 0.0 if has_moved else min(s.idle[slot] + w, WINDOW)
     if s.idle[slot] == WINDOW:  # a stuck value says nothing of the scale that it will come back at
         return UNCHANGED
-    s.mass[slot] = min(s.mass[slot], s.window) + w
-    rate, deviation = w / s.mass[slot], value - s.mean[slot]
-    s.mean[slot] += rate * deviation
-    variance = s.variance[slot] = (1.0 - rate) * (s.variance[slot] + rate * deviation * deviation)
-    s.peak[slot] = max(s.peak[slot] * (1.0 - has_moved / s.window), abs(deviation))
+    is_held = slot == TARGET and s.holds_target
+    if not (is_held and s.collapse_evidence[slot]):  # nor do quiet nights
+        _follow_moments(s, slot, value, w, has_moved)
+    variance = s.variance[slot]
     if variance < 1e-300:
         return UNCHANGED if s.centre[slot] == s.mean[slot] else REFRAMED
     age = s.age[slot] = s.age[slot] + 1
@@ -154,9 +160,11 @@ def observe_value(s: Scales, slot: int, value: float, w: float) -> int:
     s.n_leaps[slot] += 4.0 * move > high - low
     if age & (min(age, _BLOCK) - 1) == 0:
         width = high - low
-        collapsed = age >= _UNFENCED_ROWS and _has_collapsed(s, slot, width, min(age >> 1, _BLOCK))
+        if age >= _UNFENCED_ROWS:
+            _weigh_collapse(s, slot, width, min(age >> 1, _BLOCK))
         s.low[slot], s.high[slot], s.n_moves[slot], s.n_leaps[slot] = value, value, 0, 0
-        if collapsed:
+        if s.collapse_evidence[slot] >= ENOUGH and not is_held:
+            s.collapse_evidence[slot] = 0.0
             s.mass[slot], s.mean[slot] = 8.0 * w, low + width / 2.0
             s.variance[slot], s.peak[slot] = width * width / 12.0, width
             return COLLAPSED

@@ -64,7 +64,6 @@ class Vocabulary:
             "features": [name.feature if type(name) is Clock else name for name in self.slots],
             "slots": np.array(list(self.slots.values()), np.int64),
             "marks": np.array(marks, np.uint8),
-            "takes_clocks": True,
         }
 
     def load(self, saved: Mapping[str, Any]) -> None:

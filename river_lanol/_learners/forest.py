@@ -1,13 +1,15 @@
 """The forests, as users meet them."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+import math
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
 from river import base
 
+from river_lanol import experts
 from river_lanol import members as public_members
-from river_lanol._ensemble import arguments, upgrade
-from river_lanol._ensemble.assembly import Recipe, seat_members
+from river_lanol._ensemble import arguments
+from river_lanol._ensemble.assembly import Recipe
 from river_lanol._ensemble.capacity import MIB
 from river_lanol._ensemble.classifier import Classifier
 from river_lanol._ensemble.member import Member, Task
@@ -15,10 +17,10 @@ from river_lanol._ensemble.quantiles import QuantileStage
 from river_lanol._ensemble.regressor import Regressor
 from river_lanol._ensemble.stacking import StackerStage
 from river_lanol._explain.mixins import ExplainedForest
-from river_lanol._learners import format_1
 from river_lanol._learners.single import LocallyAdaptive
 from river_lanol._runtime.checks import check_integer, last_step, shown
 from river_lanol._runtime.saving import public
+from river_lanol._transformer import HierarchicalNet
 from river_lanol.members._river import RiverMember
 from river_lanol.radii import Adaptive
 
@@ -27,7 +29,7 @@ SMALLEST_SIZE = 0.25  # MiB
 _MOST_MEMBERS = 64
 
 
-def _seated(member: Any) -> Member:
+def _runner(member: Any) -> Member:
     """Return what runs a listed member: itself, its net, or Python."""
     if isinstance(member, Member):
         return member
@@ -38,6 +40,21 @@ def _seated(member: Any) -> Member:
         if is_plain and is_new and isinstance(net.radius, Adaptive) and not net.runs_in_python:
             return net
     return RiverMember(member)
+
+
+def _first_members(learned: dict[str, Any], task: Task) -> list[Member]:
+    """Return what a forest of format 1 was made of."""
+    kind = experts.Frequency if task.is_classifier else experts.Mean
+    net, expert = HierarchicalNet(Adaptive(0.6, 12, 12), depth=8), kind(1.0, (math.inf, 50, 10, 2))
+    members = [
+        public_members.Linear(drifts=(1e-6, 1e-3)),
+        public_members.MLP(replays=2, learning_rate=1.0),
+        public_members.Additive(strength=1.0, forgetting=1.0),
+        public_members.Nets(learned["tables"]["nets"], net, expert),
+        public_members.KNN(sharpness=1.0, effort=1.6),
+        public_members.Recent(horizons=(1, 2, 1 / 0.15, 50), error_horizons=(1, 2, 10)),
+    ]
+    return [member.written_out(task) for member in members]
 
 
 class _NetForest(ExplainedForest):
@@ -88,12 +105,10 @@ class _NetForest(ExplainedForest):
         return self.nominal_attributes or []
 
     def _recipe(self, budget: int, learned: dict[str, Any] | None = None) -> Recipe:
+        task = Task(isinstance(self, Classifier), budget)
         if learned is not None:  # so that a new default changes only new models
-            self._written_out = list(learned["members"])
-        task, members = (
-            Task(isinstance(self, Classifier), budget),
-            list(map(_seated, self._written_out)),
-        )
+            self._written_out = list(learned.get("members") or _first_members(learned, task))
+        members = list(map(_runner, self._written_out))
         return Recipe(
             task,
             members,
@@ -101,14 +116,6 @@ class _NetForest(ExplainedForest):
             most_columns=task.most_columns,
             seed=self.seed and int(self.seed),
         )
-
-    def _from_format_1(self, old: Mapping[str, Any]) -> dict[str, Any]:
-        task = Task(isinstance(self, Classifier), old["budget"])
-        listed = format_1.old_members(old["tables"]["nets"], task.is_classifier)
-        learned = {"members": [member.written_out(task) for member in listed]}
-        recipe = self._recipe(task.budget, learned)
-        fields = format_1.old_fields(old["tables"], task.most_columns, seat_members(recipe)[1])
-        return upgrade.from_format_1(recipe, old, fields) | learned
 
     def _save(self) -> Any:
         learned = super()._save()

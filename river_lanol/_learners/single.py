@@ -8,10 +8,10 @@ from river import base
 from river_lanol._ensemble import arguments
 from river_lanol._ensemble.assembly import Recipe
 from river_lanol._ensemble.classifier import Classifier
+from river_lanol._ensemble.estimators import Compiled
 from river_lanol._ensemble.member import Task
 from river_lanol._ensemble.regressor import Regressor
 from river_lanol._explain.mixins import ExplainedLearner
-from river_lanol._net.estimators import OneNet
 from river_lanol._net.member import SingleNet, hosting_of
 from river_lanol._net.recipe import SMALLEST_SIZE, single_recipe
 from river_lanol._runtime.checks import last_step, shown
@@ -23,7 +23,7 @@ from river_lanol.experts import Linear, Logistic
 from river_lanol.radii import Adaptive
 
 
-class LocallyAdaptive(ExplainedLearner, OneNet):
+class LocallyAdaptive(ExplainedLearner, Compiled):
     def _compose(
         self,
         net: HierarchicalNet | None,

@@ -103,7 +103,7 @@ def prepare_steps(s: Corrections) -> None:
 def _take_in_point(s: Corrections, ball: int, precision: float, w: float) -> float:
     """Fill `offset` and `stride`, count the row, and return the variance of the correction."""
     eights, scatter, variance = _eights_in_use(s), 0.0, 0.0
-    memory = min(_SHORT_MEMORY * (1.0 + s.board.usual_delay), _LONG_MEMORY)
+    memory = min(_SHORT_MEMORY * (1.0 + s.timing.usual_delay), _LONG_MEMORY)
     kept = 1.0 - min(w / memory, 0.5)
     for eight in range(eights):
         offset = s.offset[eight] = s.point[eight] - s.boxes[ball, ANCHOR, eight]

@@ -7,7 +7,6 @@ import math
 
 import numpy as np
 
-from river_lanol._ensemble.board import REHEARSAL, is_shuffling
 from river_lanol._inputs.columns import Inputs
 from river_lanol._inputs.regressors import read_regressors
 from river_lanol._inputs.scales import TARGET, believed, widest_error
@@ -24,7 +23,6 @@ _LEAST_FREEDOM = 0.001
 _LOGIT_CUTOFF = 12.0
 _NEGLIGIBLE_ERROR = 1e-3  # in probability
 _LEAST_BEND = 0.1  # of the log loss, over the error
-_LATEST_SHARE = 0.3  # of its weight, for an ordered row beside the rehearsed ones
 
 
 class LocalFits(Corrections):
@@ -147,7 +145,7 @@ def _freedom(s: LocalFits) -> float:
 
 
 @kernel
-def learn_fits(s: LocalFits, net: int, y: float, w: float) -> None:
+def learn_fits(s: LocalFits, net: int, w: float) -> None:
     """Step the plane and the corrections on the grown path. The first broken one starts anew."""
     inputs, n_sound = s.inputs, s.n_sound[net]
     for level in range(s.path_kept[net], s.path_length[net]):
@@ -155,9 +153,6 @@ def learn_fits(s: LocalFits, net: int, y: float, w: float) -> None:
         n_sound += n_sound == level + 1
         for output in range(inputs.n_outputs):
             s.fitted[net, level + 1, output] = s.fitted[net, level, output]
-    if s.board.purpose != REHEARSAL:
-        means.learn_means(s, net, y, w)
-        w *= _LATEST_SHARE if is_shuffling(s.board) else 1.0
     for output in range(inputs.n_outputs):
         s.moved[output] = 0.0
     s.freedom = _freedom(s)

@@ -96,7 +96,7 @@ def grow(s: Balls, net: int, y: float, w: float) -> None:
             # In sorted rows, a centre that followed the last ones would leave its own behind.
             rate = w / (mass if s.inputs.is_sorted else min(mass, s.centre_memory + w))
             s.tally[ball, SCATTER] += (s.gaps[net, level] - s.tally[ball, SCATTER]) * rate
-            # A category has no mean, so its centre takes the row's by lot, at the same rate.
+            # A category has no mean, so its centre takes the row's at random, at the same rate.
             adopts = ((s.inputs.now + 97 * ball) * 40503 & 0xFFFF) < rate * 0x10000
             for four in range(fours_in_use(s)):
                 # A centre that is out of reach jumps there first.

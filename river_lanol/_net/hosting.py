@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from river_lanol._ensemble.board import ADVISE, LEARN, REFRAME, RESET, REVIEW
+from river_lanol._ensemble.board import ADVISE, LEARN, REFRAME, REHEARSE, RESET, REVIEW
 from river_lanol._net import corrections, fits, means, self_confident
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.compiling import stage
 from river_lanol._runtime.fields import integer, scratch_integer
+from river_lanol._timing.pace import rehearsals
 
 _BUDGET_PER_EFFECT = 2048  # bytes
 
@@ -47,7 +48,10 @@ def run_fits(address: int, step: int, net: int) -> None:
     if step == ADVISE:
         fits.advise_fits(s, net, s.n_awake)
     elif step == LEARN:
-        fits.learn_fits(s, net, s.board.y, s.board.w)
+        means.learn_means(s, net, s.board.y, s.board.w)
+        fits.learn_fits(s, net, s.board.w / (1.0 + rehearsals(s.timing)))
+    elif step == REHEARSE:
+        fits.learn_fits(s, net, s.board.w)
     elif step == REFRAME:
         fits.reframe_fits(s)
     elif step == RESET:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from river import base
 
-from river_lanol._ensemble.member import Guest, Member, Task
+from river_lanol._ensemble.member import External, Member, Task
 from river_lanol._net.beam import route_by_beam
 from river_lanol._net.hosting import Hosting
 from river_lanol._net.paths import Paths, run_paths
@@ -115,5 +115,5 @@ class SingleNet(Member):
         if isinstance(self.radius, Scheduled):
             state.metric_scale[:] = state.metric_weight[:] = 1.0
 
-    def new_guest(self, engine: Any, part: str) -> Guest:
+    def new_external(self, engine: Any, part: str) -> External:
         return RiverExperts(self.hosting.model, engine, part)

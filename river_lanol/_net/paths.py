@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from river_lanol._ensemble import board as steps
-from river_lanol._ensemble.board import ASLEEP, PREDICTION, is_shuffling
+from river_lanol._ensemble.board import ASLEEP, PREDICTION
 from river_lanol._inputs.scales import TARGET, standardised
 from river_lanol._net.balls import MASS, clear_nets, per_ball, route, set_metric
 from river_lanol._net.growth import grow, plan_growth
@@ -14,6 +14,7 @@ from river_lanol._runtime.access import four, opener, set_four
 from river_lanol._runtime.compiling import call_stage, kernel, stage
 from river_lanol._runtime.fields import integer, part, scratch, scratch_integer, size
 from river_lanol._runtime.lanes import above, minimum
+from river_lanol._timing.pace import rehearsals
 from river_lanol.combiners import _mixer
 
 _LEAST_PROBABILITY = 0.002  # as a member, whose advice is a logit
@@ -54,7 +55,7 @@ def _tell_experts(s: Paths, step: int, net: int) -> None:
 def _seat(s: Paths, net: int) -> None:
     """Hand the awake experts to the combiner, and have it weigh them."""
     # A ball's first expert remembers longest. The others would repeat the last of ordered rows.
-    n, n_lanes = 0, min(s.hosted, 1) if is_shuffling(s.board) else s.hosted
+    n, n_lanes = 0, min(s.hosted, 1) if rehearsals(s.timing) else s.hosted
     for level in range(s.depth if s.inputs.is_euclidean else s.path_length[net]):
         for lane in range(n_lanes):
             if s.advice[net, level, 0, lane] == s.advice[net, level, 0, lane]:  # NaN sleeps
@@ -125,7 +126,7 @@ def _fallback(s: Paths, output: int) -> float:
 
 
 @kernel
-def advise_paths(s: Paths) -> None:
+def advise_paths(s: Paths, is_heard: bool) -> None:
     """Route the row, and answer with the mean of the nets that have experts."""
     inputs, board, n_answering = s.inputs, s.board, 0
     for net in range(s.nets):
@@ -146,7 +147,7 @@ def advise_paths(s: Paths) -> None:
             for i in range(s.n_seated):
                 answer += s.mixer.shares[i] * s.advice[net, s.seats[i] >> 2, output, s.seats[i] & 3]
             s.blended[output] += answer
-        if s.notes_advice and board.purpose == steps.QUESTION:
+        if s.notes_advice and is_heard:
             _note_advice(s, net)
     for output in range(inputs.n_outputs):
         answer = s.blended[output] / n_answering if n_answering else _fallback(s, output)
@@ -200,7 +201,7 @@ def _open_standings(s: Paths, net: int) -> None:
 def learn_paths(s: Paths) -> None:
     """Grow the nets, and teach the experts on the grown paths."""
     board, y, w = s.board, s.board.y, s.board.w
-    error = abs(y - board.doubt[0, PREDICTION]) if s.inputs.now and y == y else 0.0
+    error = abs(y - board.forecast[0, PREDICTION]) if s.inputs.now and y == y else 0.0
     for net in range(s.nets):
         plan_growth(s, net, y, s.is_alone * s.hosted > 0 and not s.inputs.is_classifier)
     for net in range(s.nets):
@@ -215,14 +216,14 @@ def learn_paths(s: Paths) -> None:
 
 
 @kernel
-def take_step(s: Paths, step: int) -> None:
+def take_step(s: Paths, step: int, is_heard: int) -> None:
     if step == steps.ADVISE:
-        advise_paths(s)
+        advise_paths(s, is_heard == 1)
     elif step == steps.JUDGE:
         judge_paths(s)
-    elif step == steps.LEARN and s.board.purpose == steps.REHEARSAL:
+    elif step == steps.REHEARSE:
         s.path_kept[0] = s.path_length[0]  # an old row opens no ball, and counts in none
-        _tell_experts(s, steps.LEARN, 0)
+        _tell_experts(s, step, 0)
     elif step == steps.LEARN:
         learn_paths(s)
     elif step == steps.REFRAME:
@@ -239,5 +240,5 @@ def take_step(s: Paths, step: int) -> None:
 
 
 @stage
-def run_paths(address: int, step: int, unused: int) -> None:
-    take_step(open_paths(address), step)
+def run_paths(address: int, step: int, is_heard: int) -> None:
+    take_step(open_paths(address), step, is_heard)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from river_lanol._ensemble.member import Guest, forecast_of
+from river_lanol._ensemble.member import External, forecast_of
 from river_lanol._net.fits import is_credible
 from river_lanol._runtime import checks
 
@@ -34,7 +34,7 @@ def _rounded(n_bytes: float) -> int:
     return int(_SIZE_STEP ** math.ceil(math.log(n_bytes, _SIZE_STEP)))
 
 
-class RiverExperts(Guest):
+class RiverExperts(External):
     needs_route = True
 
     def __init__(self, expert: Any, engine: Any, part: str) -> None:

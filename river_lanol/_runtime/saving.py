@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from river import base
 
-FORMAT = 4
+FORMAT = 5
 
 Class = TypeVar("Class", bound=type)
 

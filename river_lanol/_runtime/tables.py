@@ -53,7 +53,6 @@ class Tables:
     """A set of declared fields. Keyword arguments give the scalars, also those of its parts."""
 
     elastic: ClassVar[Elastic | None] = None
-    version: ClassVar[int] = 1  # of the saved fields
     scalars: ClassVar[dict[str, Scalar]]
     sizes: ClassVar[list[str]]
     tables: ClassVar[dict[str, Table]]

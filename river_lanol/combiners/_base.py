@@ -150,5 +150,6 @@ class Combiner(Mutable, base.Regressor):
         return state | {"learned": learned | {"tables": tables}}
 
     def _load(self, learned: Any) -> None:
-        panel = type(self._roster.panel).load(learned["tables"])
+        tables = {k: v for k, v in learned["tables"].items() if k != "stack.patience"}  # format 4
+        panel = type(self._roster.panel).load(tables)
         self._roster = Roster(panel, self._roster.priors, learned["experts"])

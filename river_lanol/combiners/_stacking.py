@@ -35,7 +35,6 @@ _LONG_RUN, _OF_LATE = range(2)
 _LONG_MEMORY, _SHORT_MEMORY = 4000.0, 240.0  # rounds
 _YOUNG, _RATE_EVERY = 600, 4  # rounds: all are rated at first, and later one in so many
 _HUSH = 1 / 32  # for each round slept through
-_FAR_APART = 1.5  # the variance of the pieces, over their usual loss
 _MERIT_POWER = 2.5
 _NEGLIGIBLE = 1e-3  # a probability
 _LARGEST_LOSS = 400.0
@@ -53,7 +52,6 @@ class Stack(Tables):
     noise = real()
     priors = table(np.float32, "chunks", 4)
     merits = table(np.float32, "chunks", 4)  # the priors, by how each piece has done alone
-    patience = real()  # stretches the memory of `losses`
     is_sound = table(np.float32, "chunks", 4)
     silences = table(np.float32, "chunks", 4)  # reaches 1 once a piece has long been asleep
     losses = table(np.float32, 2, "chunks", 4)
@@ -97,7 +95,7 @@ class Stack(Tables):
         return np.asarray(weights)
 
     def set_up(self, priors: list[float]) -> None:
-        self.losses[:] = self.patience = self.noise = 1.0
+        self.losses[:] = self.noise = 1.0
         self.finalist_priors[0] = self.finalist_trust[0] = FINALIST_PRIORS
         self.seat(0, priors)
 
@@ -225,7 +223,7 @@ def _rate_pieces(s: Stack, n_outputs: int, target: float, n_rounds: int) -> None
         )
         s.silences[chunk] = minimum(s.silences[chunk] + _HUSH * n_rounds, 1.0) * (1.0 - has_spoken)
         for term in range(2):
-            memory = s.patience * (_SHORT_MEMORY if term else _LONG_MEMORY)
+            memory = _SHORT_MEMORY if term else _LONG_MEMORY
             rate = n_rounds / min(s.n_rounds + 8.0, memory)
             s.losses[term, chunk] += (loss + 1e-20 - s.losses[term, chunk]) * rate
     best = math.inf
@@ -245,23 +243,6 @@ def _rate_pieces(s: Stack, n_outputs: int, target: float, n_rounds: int) -> None
         s.is_sound[chunk] = is_used * above(
             _FAILURE * (allowance + best), s.losses[_OF_LATE, chunk]
         )
-
-
-@kernel
-def has_failed(s: Stack, chunk: int, lane: int) -> bool:
-    """Say whether a piece is not just left out, but far worse than a constant."""
-    is_far = s.is_classifier == 1 or s.losses[_OF_LATE, chunk, lane] > _FAILURE
-    return is_far and not s.is_sound[chunk, lane]
-
-
-@kernel
-def is_telling(s: Stack) -> bool:
-    """Say whether a regressor's pieces lay far apart. A few such rows can be most of the error."""
-    excess = s.shares[0] * 0.0
-    for chunk in range(0 if s.is_classifier else s.chunks):
-        gap = four(s.values, (0, 4 * chunk)) - s.origin
-        excess += s.shares[chunk] * (gap * gap - s.losses[_LONG_RUN, chunk] * _FAR_APART)
-    return total(excess) > 0.0  # type: ignore[no-any-return]
 
 
 @kernel
@@ -294,7 +275,7 @@ def learn(s: Stack, n_outputs: int, target: float, w: float, peak: float) -> Non
         step = least_squares.observe(s.covariance, 0, s.inputs, end, noise / w, s.gain)
         least_squares.correct(s.departures, 0, 0, s.gain, end, step * error)
     least_squares.loosen(s.covariance, 0, end, s.drift * min(w, 4.0), s.prior_variance)
-    every = 1 if s.n_rounds < _YOUNG or is_telling(s) else _RATE_EVERY
+    every = 1 if s.n_rounds < _YOUNG else _RATE_EVERY
     if turn_of(s.n_rounds, every) == 0:
         _rate_pieces(s, n_outputs, target, every)
     s.n_rounds += 1

@@ -6,10 +6,10 @@ from typing import Any
 
 from river_lanol._ensemble.assembly import Recipe
 from river_lanol._ensemble.classifier import Classifier
+from river_lanol._ensemble.estimators import Compiled
 from river_lanol._ensemble.member import Task
 from river_lanol._ensemble.regressor import Regressor
 from river_lanol._net import hosting
-from river_lanol._net.estimators import OneNet
 from river_lanol._net.hosting import Hosting
 from river_lanol._net.member import SingleNet
 from river_lanol._net.recipe import single_recipe
@@ -23,7 +23,7 @@ _LEAN_BESIDE_FIT = 0.3
 _SIZE_ALONE = 32  # MiB; it sets the limits on features and classes
 
 
-class BuiltIn(OneNet):
+class BuiltIn(Compiled):
     """An expert with a compiled rule. Alone, it is a net of one ball."""
 
     def _hosting(self, is_alone: bool) -> Hosting:

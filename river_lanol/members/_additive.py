@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from river_lanol._ensemble import board as steps
-from river_lanol._ensemble.board import MemberState, forgetfulness
+from river_lanol._ensemble.board import MemberState
 from river_lanol._ensemble.member import Member, Task
 from river_lanol._inputs.scales import believed, standardised
 from river_lanol._math import buckets, terms
@@ -23,6 +23,7 @@ from river_lanol._runtime.fields import part, real, scratch, size, table
 from river_lanol._runtime.lanes import Vector
 from river_lanol._runtime.saving import public
 from river_lanol._runtime.tables import Elastic
+from river_lanol._timing.pace import pace
 
 LANES = ("", " on fast Linear", " on slow Linear", " on MLP")
 DRIFTS = (3e-4, 0.03, 1e-4, 2e-3)
@@ -37,7 +38,7 @@ _PRESENCES, _SLOPES = range(2)
 _SHARED_RATE = 0.1
 
 
-class Sums(MemberState):
+class AdditiveState(MemberState):
     elastic = Elastic("buckets", 0.125, 4, 2**18, is_power_of_two=True, sure_share=0.05)
 
     row = part(Terms)
@@ -45,7 +46,6 @@ class Sums(MemberState):
     slots = size()
     terms = size()
     category_prior = real()
-    shared_rate = real()  # at which `shared_priors` are learned
     first_priors = table(np.float32, 2, 4)
     shared_priors = table(np.float32, 2, 4)  # of every presence, and of every slope
     slot_priors = table(np.float32, "slots", 4)  # 0 until the feature has had a term
@@ -56,11 +56,11 @@ class Sums(MemberState):
         self.hashed.shrink(room)
 
 
-_open = opener(Sums)
+_open = opener(AdditiveState)
 
 
 @kernel
-def _list_term(s: Sums, slot: int, code: int, value: Vector, owner: int) -> None:
+def _list_term(s: AdditiveState, slot: int, code: int, value: Vector, owner: int) -> None:
     i = s.row.n
     key = s.term_keys[i] = buckets.term_key(slot, code)
     s.row.places[i], s.row.values[i] = buckets.find_bucket(s.hashed, key), value
@@ -68,10 +68,10 @@ def _list_term(s: Sums, slot: int, code: int, value: Vector, owner: int) -> None
 
 
 @kernel
-def _advise(s: Sums) -> None:
+def _advise(s: AdditiveState) -> None:
     inputs, advice = s.inputs, s.board.advice
     # With late labels, the errors on like values stand in for the last error, which is not known.
-    has_bins = s.board.usual_delay >= 1.0 and inputs.n_columns <= _MOST_BINNED
+    has_bins = s.timing.usual_delay >= 1.0 and inputs.n_columns <= _MOST_BINNED
     s.row.n = 0
     for i in range(inputs.n_values):
         slot, value = int(inputs.row_slots[i]), inputs.row_values[i]
@@ -98,35 +98,42 @@ def _advise(s: Sums) -> None:
 
 
 @kernel
-def _learn(s: Sums) -> None:
-    row, board = s.row, s.board
+def _learn(s: AdditiveState) -> None:
+    row = s.row
     for i in range(row.n):
         if row.places[i] == 0:
             row.places[i] = buckets.claim_bucket(s.hashed, s.term_keys[i])
-    terms.learn_terms(row, s.hashed.weights, s, forgetfulness(board))
-    for i in range(0 if board.purpose == steps.REHEARSAL else row.n):
+    terms.learn_terms(row, s.hashed.weights, s, pace(s.timing))
+
+
+@kernel
+def _learn_priors(s: AdditiveState) -> None:
+    row = s.row
+    for i in range(row.n):
         slot = s.term_slots[i]
         if slot < 0:
-            pull = row.pulls[i] * row.values[i] * s.shared_rate
+            pull = row.pulls[i] * row.values[i] * _SHARED_RATE
             s.shared_priors[-1 - slot] = terms.nudged(s.shared_priors[-1 - slot], pull, s.age)
         elif row.values[i, 0]:
             s.slot_priors[slot] = terms.nudged(row.values[i], row.pulls[i] * row.values[i], s.age)
         else:
             share = 1.0 if s.inputs.is_category[slot] else _WHOLE_NUMBER_SHARE
             s.slot_priors[slot] = s.category_prior * share / math.sqrt(1.0 + row.n / 8.0)
-    buckets.make_room(s.hashed, row.n)
 
 
 @stage
-def run_sums(address: int, step: int, unused: int) -> None:
+def run_additive(address: int, step: int, unused: int) -> None:
     s = _open(address)
     if step == steps.ADVISE:
         _advise(s)
-    elif step == steps.LEARN:
+    elif step == steps.LEARN or step == steps.REHEARSE:
         _learn(s)
+        if step == steps.LEARN:
+            _learn_priors(s)
+        buckets.make_room(s.hashed, s.row.n)
     elif step == steps.REFRAME and s.inputs.changed[0] == 0:
         terms.rescale_terms(s.row, s.hashed.weights, s.hashed.n_buckets, s.inputs.change_ratio[0])
-    elif step == steps.RESET or (step == steps.REVIEW and s.board.shock and s.board.is_history):
+    elif step == steps.RESET:
         buckets.clear_buckets(s.hashed)
         s.row.noise[0] = 1.0
         s.shared_priors[0], s.shared_priors[1] = s.first_priors[0], s.first_priors[1]
@@ -150,7 +157,7 @@ class Additive(Member):
         3,000 and 10,000 rows of each term.
     """
 
-    code = run_sums
+    code = run_additive
     builds_on = (("Linear slow",), ("Linear fast", "Linear slow"), ("Linear slow",), ("MLP",))
     completes_base = uses_errors = is_rehearsed = True
 
@@ -162,11 +169,11 @@ class Additive(Member):
     def advice(self, task: Task) -> dict[str, float]:
         return {f"Additive{lane}": prior for lane, prior in zip(LANES, (0.1, 0.03, 0.03, 0.05))}
 
-    def new_state(self, task: Task) -> Sums:
+    def new_state(self, task: Task) -> AdditiveState:
         priors = _LOGIT_PRIORS if task.is_classifier else _TARGET_PRIORS
         category, *shared = np.multiply(priors, self.strength)
-        s = Sums(buckets=FIRST_BUCKETS, n_buckets=FIRST_BUCKETS, category_prior=category)
-        s.shared_rate, s.first_priors[:] = _SHARED_RATE, np.c_[shared]
+        s = AdditiveState(buckets=FIRST_BUCKETS, n_buckets=FIRST_BUCKETS, category_prior=category)
+        s.first_priors[:] = np.c_[shared]
         s.row.drift[0] = np.multiply(DRIFTS, self.forgetting)
         return s
 

@@ -22,17 +22,18 @@ from river_lanol._runtime.fields import integer, real, scratch, scratch_integer,
 from river_lanol._runtime.lanes import log, maximum, minimum, scramble, total
 from river_lanol._runtime.saving import public
 from river_lanol._runtime.tables import Elastic
+from river_lanol._timing.pace import horizon, rehearsals
 
 _GAUSSIAN, _COUNTS = range(2)
 _MEAN, _VARIANCE, _PRECISION = range(3)
 _LEAST_VARIANCE = 0.02
-_LEAN = 4.0  # rows' worth of what holds over all classes
+_PRIOR_ROWS = 4.0  # rows' worth of what holds over all classes
 _MOST_SQUARE = 25.0  # from one feature
 _LARGEST_EVIDENCE = 30.0
 _TEMPER_MEMORY = 1000.0
 
 
-class Counts(MemberState):
+class BayesState(MemberState):
     elastic = Elastic("cells", 0.04, 16, 2**16, grows=False, is_power_of_two=True, yields=True)
 
     columns = size()
@@ -64,11 +65,11 @@ class Counts(MemberState):
             self.counts[:half] += self.counts[half : 2 * half]
 
 
-_open = opener(Counts)
+_open = opener(BayesState)
 
 
 @kernel
-def _weigh_counts(s: Counts) -> None:
+def _weigh_counts(s: BayesState) -> None:
     inputs, n, all_rows = s.inputs, 0, 1e-9
     for i in range(inputs.n_values):
         slot = int(inputs.row_slots[i])
@@ -80,18 +81,20 @@ def _weigh_counts(s: Counts) -> None:
     for output in range(inputs.n_outputs):
         s.evidence[_COUNTS, output] = 0.0
         all_rows += s.counted[output]
-    for output in range(inputs.n_outputs if s.n_cells and n else 0):
-        # Each count leans on the class's share of all rows, so a rare word says little.
+    if s.n_cells == 0 or n == 0:
+        return
+    for output in range(inputs.n_outputs):
+        # Each count shrinks to the class's share of all rows, so a rare word says little.
         share, product, logs = (s.counted[output] + 1e-3) / all_rows, 1.0, 0.0
         for i in range(n):
-            product *= s.counts[s.present[i], output] / share + _LEAN
+            product *= s.counts[s.present[i], output] / share + _PRIOR_ROWS
             if product > 1e200:
                 product, logs = 1.0, logs + math.log(product)
         s.evidence[_COUNTS, output] = logs + math.log(product)
 
 
 @kernel
-def _advise(s: Counts) -> None:
+def _advise(s: BayesState) -> None:
     inputs = s.inputs
     for output in range(inputs.n_outputs):
         squares = s.is_numeric[0] * 0.0
@@ -116,7 +119,7 @@ def _advise(s: Counts) -> None:
 
 
 @kernel
-def _temper(s: Counts, model: int) -> None:
+def _temper(s: BayesState, model: int) -> None:
     """Take a Newton step on the log loss, in the logarithm of the factor."""
     board, slope, mean, square = s.board, 0.0, 0.0, 0.0
     for output in range(s.inputs.n_outputs):
@@ -136,11 +139,11 @@ def _temper(s: Counts, model: int) -> None:
 
 
 @kernel
-def _learn(s: Counts) -> None:
-    board, inputs, label, w = s.board, s.inputs, int(s.board.target), s.board.w
-    if not steps.is_shuffling(board):
+def _learn(s: BayesState) -> None:
+    inputs, label, w = s.inputs, int(s.board.target), s.board.w
+    if rehearsals(s.timing) == 0:
         _temper(s, turn_of(s.age, 2) if s.n_present else _GAUSSIAN)
-    if not board.is_history and s.age & 63 == 0:
+    if horizon(s.timing) < math.inf and s.age & 63 == 0:
         for output in range(inputs.n_outputs):
             s.masses[output] *= 1.0 - 64.0 / s.memory_rows
     mass = s.masses[label] = s.masses[label] + w
@@ -153,9 +156,9 @@ def _learn(s: Counts) -> None:
             mean + gap * rate,
             variance,
         )
-        leaning = (variance * mass + _LEAN) / (mass + _LEAN) + _LEAST_VARIANCE
-        s.gaussians[label, _PRECISION, eight] = is_numeric / leaning
-        volume += total(log(leaning) * is_numeric)
+        shrunk = (variance * mass + _PRIOR_ROWS) / (mass + _PRIOR_ROWS) + _LEAST_VARIANCE
+        s.gaussians[label, _PRECISION, eight] = is_numeric / shrunk
+        volume += total(log(shrunk) * is_numeric)
     s.log_volumes[label], s.log_masses[label] = volume, math.log1p(2.0 * mass)
     s.n_cells = s.cells if s.n_present else s.n_cells
     s.counted[label] += w
@@ -164,7 +167,7 @@ def _learn(s: Counts) -> None:
 
 
 @kernel
-def _reframe(s: Counts) -> None:
+def _reframe(s: BayesState) -> None:
     inputs = s.inputs
     for i in range(inputs.n_changes):
         eight, lane = inputs.changed[i] >> 3, inputs.changed[i] & 7
@@ -183,7 +186,7 @@ def _reframe(s: Counts) -> None:
 
 
 @kernel
-def _mark_numeric(s: Counts) -> None:
+def _mark_numeric(s: BayesState) -> None:
     inputs = s.inputs
     for column in range(1, inputs.n_columns):
         slot = inputs.slot_of[column]
@@ -192,7 +195,7 @@ def _mark_numeric(s: Counts) -> None:
 
 
 @kernel
-def _begin(s: Counts) -> None:
+def _begin(s: BayesState) -> None:
     for output in range(s.outputs):
         s.masses[output] = s.log_masses[output] = s.log_volumes[output] = s.counted[output] = 0.0
         for eight in range(len(s.is_numeric)):
@@ -217,7 +220,7 @@ def run_bayes(address: int, step: int, unused: int) -> None:
         _learn(s)
     elif step == steps.REFRAME:
         _reframe(s)
-    elif step == steps.RESET or (step == steps.REVIEW and board.shock > 0.3):
+    elif step == steps.RESET:
         _begin(s)
     elif step == steps.REVIEW and board.is_rated:
         _mark_numeric(s)
@@ -243,5 +246,5 @@ class NaiveBayes(Member):
     def advice(self, task: Task) -> dict[str, float]:
         return {"NaiveBayes": 0.05, "NaiveBayes counts": 0.05} if task.is_classifier else {}
 
-    def new_state(self, task: Task) -> Counts:
-        return Counts(memory_rows=self.horizon)
+    def new_state(self, task: Task) -> BayesState:
+        return BayesState(memory_rows=self.horizon)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from river_lanol._ensemble import board as steps
-from river_lanol._ensemble.board import MemberState, forgetfulness
+from river_lanol._ensemble.board import MemberState
 from river_lanol._ensemble.member import Member, Task
 from river_lanol._inputs import regressors
 from river_lanol._inputs.regressors import Regressors
@@ -17,6 +17,7 @@ from river_lanol._runtime.checks import read_numbers
 from river_lanol._runtime.compiling import kernel, stage
 from river_lanol._runtime.fields import part, real, size, table
 from river_lanol._runtime.saving import public
+from river_lanol._timing.pace import pace
 
 _SLOPE_VARIANCE = 0.5  # the prior's, of a standardised coefficient
 _LOGIT_VARIANCE = 2.0
@@ -27,7 +28,7 @@ _LEAST_PACE = 0.01
 _MANY_COLUMNS, _SETTLED_AGE = 16, 500
 
 
-class Lines(MemberState):
+class LinearState(MemberState):
     row = part(Regressors)
     models = size()
     outputs = size()
@@ -43,23 +44,23 @@ class Lines(MemberState):
         return 4 * int(self.linear_fours)
 
 
-_open = opener(Lines)
+_open = opener(LinearState)
 
 
 @kernel
-def _begin(s: Lines, keeps_fits: bool) -> None:
+def _begin(s: LinearState) -> None:
     if s.inputs.is_classifier:
         s.prior = _LOGIT_VARIANCE / (1.0 + s.inputs.n_columns / _FEW_COLUMNS)
     for model in range(s.models):
         s.noises[model] = 1.0
         for column in range(4 * s.linear_fours):
             regressors.reset_variance(s.row, s.covariance, model, column, s.prior)
-            for output in range(0 if keeps_fits else s.outputs):
+            for output in range(s.outputs):
                 s.fits[model, output, column >> 2, column & 3] = 0.0
 
 
 @kernel
-def _advise(s: Lines) -> None:
+def _advise(s: LinearState) -> None:
     regressors.read_regressors(s.row, s.inputs)
     for output in range(s.inputs.n_outputs):
         for model in range(s.models):
@@ -68,14 +69,11 @@ def _advise(s: Lines) -> None:
 
 
 @kernel
-def _learn(s: Lines, model: int) -> None:
+def _learn(s: LinearState, model: int) -> None:
     """Take a Kalman step. Classes share one covariance."""
     board, inputs, row, w = s.board, s.inputs, s.row, s.board.w
-    at, unit, error_unit = (
-        s.first + model if model or inputs.is_classifier else s.completion,
-        1.0,
-        1.0,
-    )
+    at = s.first + model if model or inputs.is_classifier else s.completion
+    unit = error_unit = 1.0
     if inputs.is_classifier:
         curvature = 1e-6
         for output in range(inputs.n_outputs):
@@ -91,18 +89,18 @@ def _learn(s: Lines, model: int) -> None:
         error = board.errors[output, at]
         if abs(error) > 1e-4 or not inputs.is_classifier:
             least_squares.correct(s.fits, model, output, row.gain, row.n, step * error_unit * error)
-    pace = forgetfulness(board)
-    drift = s.drifts[model] * (max(pace * pace, _LEAST_PACE) if model else 1.0)
+    forgets = pace(s.timing)
+    drift = s.drifts[model] * (max(forgets * forgets, _LEAST_PACE) if model else 1.0)
     least_squares.loosen(s.covariance, model, row.n, drift * unit * w + 1e-14, s.prior)
-    least_squares.loosen(s.covariance, model, 1, _LEVEL_DRIFT * pace * unit * w, s.prior)
+    least_squares.loosen(s.covariance, model, 1, _LEVEL_DRIFT * forgets * unit * w, s.prior)
 
 
 @stage
-def run_lines(address: int, step: int, unused: int) -> None:
+def run_linear(address: int, step: int, unused: int) -> None:
     s = _open(address)
     if step == steps.ADVISE:
         _advise(s)
-    elif step == steps.LEARN:
+    elif step == steps.LEARN or step == steps.REHEARSE:
         takes_turns = s.models > 1 and s.row.n > _MANY_COLUMNS and s.age > _SETTLED_AGE
         for model in range(s.models):
             if not takes_turns or model & 1 == turn_of(s.age, 2):
@@ -111,8 +109,8 @@ def run_lines(address: int, step: int, unused: int) -> None:
         for model in range(s.models):
             noise = 1.0 if s.inputs.is_classifier else min(s.noises[model], s.board.error_peak**2.0)
             regressors.follow_changes(s.row, s.inputs, s.fits, s.covariance, model, s.prior, noise)
-    elif step == steps.RESET or (step == steps.REVIEW and s.board.shock and s.board.is_history):
-        _begin(s, step == steps.REVIEW)
+    elif step == steps.RESET:
+        _begin(s)
 
 
 @public("river_lanol.members")
@@ -127,7 +125,7 @@ class Linear(Member):
         Past 15 features, settled models learn in turns, each from every other row.
     """
 
-    code = run_lines
+    code = run_linear
     uses_errors = is_rehearsed = True
 
     def __init__(self, drifts: Sequence[float] = (1e-6, 1e-3)) -> None:
@@ -137,9 +135,9 @@ class Linear(Member):
         names = ["slow", "fast", *range(2, len(self.drifts))][: len(self.drifts)]
         return {f"Linear {name}": 0.05 if i else 0.01 for i, name in enumerate(names)}
 
-    def new_state(self, task: Task) -> Lines:
+    def new_state(self, task: Task) -> LinearState:
         prior = _LOGIT_VARIANCE if task.is_classifier else _SLOPE_VARIANCE
-        s = Lines(models=len(self.drifts), prior=prior)
+        s = LinearState(models=len(self.drifts), prior=prior)
         s.drifts[:] = self.drifts
         return s
 

@@ -14,6 +14,7 @@ from river_lanol._runtime.compiling import kernel, stage
 from river_lanol._runtime.fields import integer, size, table
 from river_lanol._runtime.lanes import log, maximum, minimum
 from river_lanol._runtime.saving import public
+from river_lanol._timing.pace import horizon
 
 FULLEST_ADVICE = ("Nets on MLP", "Additive on MLP", "MLP", "Linear slow")  # the first that is there
 _LEAST_SHARE = 0.05
@@ -21,7 +22,7 @@ _ERROR_GAIN = 1.5  # from an error in probability to a logit
 _FULLEST, _PLAINEST = range(2)  # the bases
 
 
-class Means(MemberState):
+class RecentState(MemberState):
     """The means of the targets, then those of the errors, in one row of columns."""
 
     outputs = size()
@@ -33,11 +34,11 @@ class Means(MemberState):
     means = table(np.float32, "outputs", "width")
 
 
-_open = opener(Means)
+_open = opener(RecentState)
 
 
 @kernel
-def _advise(s: Means) -> None:
+def _advise(s: RecentState) -> None:
     board, is_classifier = s.board, s.inputs.is_classifier
     for output in range(s.inputs.n_outputs):
         for at in range(0, s.n_of_targets, 4):
@@ -51,13 +52,14 @@ def _advise(s: Means) -> None:
             base = four(s.of_plainest, (0, at)) * (plainest - fullest) + fullest
             means = means * _ERROR_GAIN if is_classifier else means + base
             set_four(board.advice, (output, s.first + at), means)
-    for at in range(s.n_advice if board.is_history else 0):
-        if s.rates[0, at]:  # only the mean of all rows is a fair guess at any row
-            board.advice[0, s.first + at] = ASLEEP
+    if horizon(s.timing) == math.inf:
+        for at in range(s.n_advice):
+            if s.rates[0, at]:  # only the mean of all rows is a fair guess at any row
+                board.advice[0, s.first + at] = ASLEEP
 
 
 @kernel
-def _learn(s: Means) -> None:
+def _learn(s: RecentState) -> None:
     board, w, least_rate = s.board, min(s.board.w, 1.0), 1.0 / s.age
     for output in range(s.inputs.n_outputs):
         target = 1.0 * (output == board.target) if s.inputs.is_classifier else board.target
@@ -73,7 +75,7 @@ def _learn(s: Means) -> None:
 
 
 @kernel
-def _reframe(s: Means) -> None:
+def _reframe(s: RecentState) -> None:
     inputs = s.inputs
     if inputs.changed[0] == 0:
         ratio, shift = inputs.change_ratio[0], inputs.change_shift[0]
@@ -131,9 +133,9 @@ class Recent(Member):
         errors = [f"Recent errors {i}" for i in range(len(self.error_horizons) + 1)]
         return dict.fromkeys(targets, 1e-4) | dict.fromkeys(errors, 0.0)
 
-    def new_state(self, task: Task) -> Means:
+    def new_state(self, task: Task) -> RecentState:
         horizons = [*self.horizons, *self.error_horizons, 1]
-        s = Means(width=len(horizons) + 3, n_of_targets=len(self.horizons))
+        s = RecentState(width=len(horizons) + 3, n_of_targets=len(self.horizons))
         s.rates[0, : len(horizons)] = np.reciprocal(horizons, dtype=float)
         s.of_target[0, : len(self.horizons)] = s.of_plainest[0, len(horizons) - 1] = 1.0
         return s

@@ -8,7 +8,7 @@ import numpy as np
 
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble.board import ASLEEP, MemberState
-from river_lanol._ensemble.member import Guest, Member, Task, forecast_of
+from river_lanol._ensemble.member import External, Member, Task, forecast_of
 from river_lanol._inputs.scales import TARGET, standardised
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.compiling import stage
@@ -30,7 +30,9 @@ _open = opener(Forecast)
 def run_forecast(address: int, step: int, unused: int) -> None:
     s = _open(address)
     inputs = s.inputs
-    for output in range(inputs.n_outputs if step == steps.ADVISE else 0):
+    if step != steps.ADVISE:
+        return
+    for output in range(inputs.n_outputs):
         said, advice = s.said[output], ASLEEP
         if inputs.is_classifier and said == said:
             advice = math.log(said + _LEAST_PROBABILITY)
@@ -39,7 +41,7 @@ def run_forecast(address: int, step: int, unused: int) -> None:
         s.board.advice[output, s.first] = advice
 
 
-class _Asked(Guest):
+class _Asked(External):
     def __init__(self, model: Any, engine: Any, part: str) -> None:
         self.model, self.engine, self.state = copy.deepcopy(model), engine, engine.parts[part]
 
@@ -81,5 +83,5 @@ class RiverMember(Member):
     def new_state(self, task: Task) -> Forecast:
         return Forecast()
 
-    def new_guest(self, engine: Any, part: str) -> Guest:
+    def new_external(self, engine: Any, part: str) -> External:
         return _Asked(self.model, engine, part)

@@ -18,7 +18,7 @@ from river_lanol._inputs.calendar import (
     WEEKDAY,
     is_slot_of_time,
 )
-from river_lanol._inputs.columns import holds_categories
+from river_lanol._inputs.columns import RARELY, holds_categories
 from river_lanol._inputs.relevance import relevance
 from river_lanol._inputs.scales import TARGET
 from river_lanol._math import buckets, terms
@@ -32,6 +32,7 @@ from river_lanol._runtime.fields import part, real, scratch, scratch_integer, si
 from river_lanol._runtime.lanes import exp, minimum, scramble
 from river_lanol._runtime.saving import public
 from river_lanol._runtime.tables import Elastic
+from river_lanol._timing.pace import horizon
 
 # The kinds of term. The calendar's have one for each part of it: shared, then by series.
 _LEVEL, _COMMON, _PAIR, _SLOPE, _KNOT, _SLOPE_BY_TIME, _CALENDAR = range(7)
@@ -124,13 +125,17 @@ def _list_terms(s: Levels) -> None:
 
 @kernel
 def _shift(s: Levels) -> float:
-    return s.least_positive if s.inputs.lowest == 0.0 else 0.0
+    return s.least_positive if s.inputs.lowest <= 0.0 else 0.0
 
 
 @kernel
 def _advise(s: Levels) -> None:
     inputs, advice, s.series = s.inputs, s.board.advice, -1
-    if inputs.lowest >= 0.0 and s.least_positive and not s.board.order.is_sorted_by_target:
+    if (
+        inputs.negative_share < RARELY
+        and s.least_positive
+        and not s.timing.order.is_sorted_by_target
+    ):
         _list_terms(s)
     if s.series < 0:
         set_four(advice, (0, s.first), ASLEEP)
@@ -160,7 +165,7 @@ def _learn(s: Levels) -> None:
             row.places[i] = buckets.claim_bucket(s.hashed, s.term_keys[i])
     said, place = four(s.logarithms, (0, 0)), s.series % _NOISE_PLACES
     error, noise = target - said, row.noise[0] * (1.0 + s.series_noises[place])
-    pace = _HISTORY_PACE if board.is_history else 1.0
+    pace = _HISTORY_PACE if horizon(s.timing) == math.inf else 1.0
     kept = 1.0 - minimum(row.drift[0] * noise * (pace / s.first_priors[_LEVEL] ** 2.0), 0.5)
     terms.step_terms(row, s.hashed.weights, 0, error / noise, 1.0 / noise, board.w, kept)
     if is_known:
@@ -224,7 +229,6 @@ class Series(Member):
     """
 
     code = run_levels
-    errs_relatively = True
 
     def __init__(self, drifts: tuple[float, ...] = (0.001, 0.08)) -> None:
         self.drifts = read_numbers("drifts", drifts, 0.0, 100.0)

@@ -32,8 +32,8 @@ def test_a_stream_stays_live_when_most_notes_are_dropped(delay):
     model = lanol.NetForestRegressor(max_size=1, seed=1)
     model.predict_learn_many(*table(10_000, 3), delay=delay)
     assert 2 * model._engine.parts["ledger"].notes < delay
-    assert not model._engine.board.is_history
-    assert model._engine.board.usual_delay > delay / 2
+    assert not model._engine.board.timing.is_history
+    assert model._engine.board.timing.usual_delay > delay / 2
 
 
 def test_a_river_member_sleeps_after_a_sorted_history():

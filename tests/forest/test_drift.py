@@ -43,4 +43,4 @@ def test_a_steady_stream_raises_no_alarm_even_if_its_noise_comes_in_spells(persi
     X, truth = stream(np.zeros(8000))
     shocks = np.random.default_rng(1).standard_t(3, 8000) * 0.1
     model.learn_many(X, truth + signal.lfilter([1], [1, -persistence], shocks))
-    assert model._engine.board.regime_rows > 7500  # it takes a while to know the noise
+    assert model._engine.board.alarm.regime_rows > 7500  # it takes a while to know the noise

@@ -45,7 +45,7 @@ def test_a_single_net_is_a_compiled_member(is_classifier):
     X, y = wavy(1500, is_classifier)
     model = forest(y, members=[members.Linear(), net(y)])
     assert live_loss(model, X, y) < 1.15 * live_loss(net(y), X, y)
-    assert not model._engine.guests
+    assert not model._engine.externals
     assert max(model.weights, key=model.weights.get) == type(net(y)).__name__
 
 
@@ -62,7 +62,7 @@ def test_a_trained_net_brings_what_it_has_learned_and_is_left_as_it_was():
 
 
 @pytest.mark.parametrize(
-    "guest",
+    "external",
     [
         preprocessing.StandardScaler() | linear_model.LinearRegression(),
         tree.HoeffdingTreeRegressor(),
@@ -70,11 +70,11 @@ def test_a_trained_net_brings_what_it_has_learned_and_is_left_as_it_was():
     ],
     ids=str,
 )
-def test_a_river_model_or_pipeline_is_a_member(guest):
-    X, y = wavy(800, is_classifier=isinstance(guest, naive_bayes.GaussianNB))
-    model = forest(y, members=[members.Recent(), guest])
+def test_a_river_model_or_pipeline_is_a_member(external):
+    X, y = wavy(800, is_classifier=isinstance(external, naive_bayes.GaussianNB))
+    model = forest(y, members=[members.Recent(), external])
     assert live_loss(model, X, y, last=400) < 0.8 * constant_loss(y)
-    assert model.weights[str(guest)] > 0.5
+    assert model.weights[str(external)] > 0.5
     restored = pickle.loads(pickle.dumps(model))
     assert back_test(restored, X[:50], y[:50]).equals(back_test(model, X[:50], y[:50]))
 

@@ -54,9 +54,3 @@ def test_a_forest_that_had_diverged_heals():
     found = losses(model, recorded["later"])
     assert all(map(math.isfinite, found))
     assert fmean(found[len(found) // 2 :]) <= 1.3 * recorded["fresh_error"]
-
-
-@pytest.mark.parametrize(("version", "doubt"), [(2, 0.0), (3, 0.0), (4, 0.3)])
-def test_an_older_classifier_stays_as_sure_in_a_first_wait_as_it_was(version, doubt):
-    model, _ = opened(FOLDER / f"forest_binary.{version}.xz")
-    assert model._engine.parts["member stacker"].most_doubt == doubt

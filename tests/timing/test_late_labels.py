@@ -65,7 +65,7 @@ def test_a_day_s_predictions_are_judged_by_the_nightly_batch(make, is_pickled):
         model = pickle.loads(pickle.dumps(model)) if is_pickled else model
         model.learn_many(X.iloc[day], y[day])
     assert loss(pd.concat(answers), y, N // 2) < 1.1 * floor
-    assert not model._engine.board.is_history and model._engine.board.usual_delay > 50
+    assert not model._engine.board.timing.is_history and model._engine.board.timing.usual_delay > 50
 
 
 @pytest.mark.parametrize(("make", "allowed"), [(forest, 1.03), (net, 1.12)], ids=["forest", "net"])

@@ -1,58 +1,89 @@
-"""Going back to sampled rows while nobody asks."""
+"""Rows that nobody asked about: which are held out, and going back to old ones."""
 
 from river_lanol._ensemble import board as steps
-from river_lanol._ensemble.board import is_shuffling
-from river_lanol._ensemble.driver.rounds import advise, set_label, teach, tell
+from river_lanol._ensemble.driver.rounds import advise, rehearse, set_label, tell
 from river_lanol._ensemble.driver.state import Driver
 from river_lanol._inputs import observing, sample
 from river_lanol._inputs.columns import read_columns
-from river_lanol._inputs.holdout import is_fair_test
 from river_lanol._math.scalars import uniform
 from river_lanol._runtime.compiling import kernel
+from river_lanol._timing.holdout import holdout_draw, is_fair_test
+from river_lanol._timing.pace import rehearsals
 
+_FIRST_HELD = 32  # rows, before any is held out
+_FIRST_HELD_OF_CLASS = 4.0
+_ENOUGH_HELD = 100.0
+_YOUNG = 1000  # rows
 _TEST_EVERY = 3
 _TEST_DRAWS = 100
-_REHEARSALS = 2
 _EARLY_REHEARSALS, _EARLY_ROWS = 8.0, 200.0  # more, since a short table ends before fits settle
 _RETESTS_PER_HELD, _MOST_RETESTS = 0.25, 100.0
 
 
 @kernel
-def count_held(d: Driver) -> float:
+def _count_held(d: Driver) -> float:
     """Return about how many sampled rows are held out."""
     return d.sample.n_rows * d.board.holdout.share  # type: ignore[no-any-return]
 
 
 @kernel
+def hold_out(d: Driver) -> bool:
+    """Decide whether the current row is held out, and say whether any are."""
+    board, inputs, order = d.board, d.inputs, d.timing.order
+    # While only one class has come, the rows may yet turn out to be sorted.
+    may_be_sorted = order.is_sorted or not (order.is_ordered or order.is_shuffled)
+    holds_out = d.can_test and (may_be_sorted or (board.alarm.watched and not d.has_externals))
+    is_needed = not holds_out or inputs.now < _FIRST_HELD
+    if inputs.is_classifier:
+        is_needed |= inputs.class_masses[int(board.y)] < _FIRST_HELD_OF_CLASS * d.weight
+    board.draw = holdout_draw(board.holdout, inputs, d.ledger.key, board.given, is_needed)
+    board.is_held = board.draw < board.holdout.share
+    return bool(holds_out)
+
+
+@kernel
+def is_fair_as_it_comes(d: Driver, holds_out: bool) -> bool:
+    """Until there are enough held rows, a new one in no order serves as a test."""
+    order = d.timing.order
+    has_few = d.inputs.now < _YOUNG or (d.sample.admission < 1.0 and _count_held(d) < _ENOUGH_HELD)
+    # River's models cannot be tested on held rows, so for them a repeat must do.
+    is_fair = not (order.is_sorted or (d.board.holdout.is_repeat and not d.has_externals))
+    return bool(is_fair and ((has_few and order.is_shuffled) or not holds_out))
+
+
+@kernel
+def _count_tests(d: Driver) -> int:
+    # Where room allows few held rows, each is tested seldom, lest it be learned by heart.
+    retests = min(max(_count_held(d) * _RETESTS_PER_HELD, 1.0), _MOST_RETESTS)
+    chance = _TEST_EVERY * retests * d.board.holdout.share * d.sample.admission
+    return int(d.inputs.now % _TEST_EVERY == 0 and uniform(d.board) <= chance)
+
+
+@kernel
 def revisit(d: Driver, holds_out: bool) -> None:
     """Rehearse some sampled rows if the last ones are no fair sample, and test one held out."""
-    board, inputs, rows = d.board, d.inputs, d.sample
-    first = sample.first_since(rows, inputs.now - board.regime_rows)
-    n_early = int(_EARLY_REHEARSALS / (1.0 + board.regime_rows / _EARLY_ROWS))
-    n_rehearsals = _REHEARSALS + n_early if is_shuffling(board) else 0
-    # Where room allows few held rows, each is tested seldom, lest it be learned by heart.
-    retests = min(max(count_held(d) * _RETESTS_PER_HELD, 1.0), _MOST_RETESTS)
-    n_tests = 1 if holds_out and inputs.now % _TEST_EVERY == 0 else 0
-    if n_tests and uniform(board) > _TEST_EVERY * retests * board.holdout.share * rows.admission:
-        n_tests = 0
-    for _ in range(_TEST_DRAWS if first < rows.n_rows else 0):
-        if n_rehearsals + n_tests == 0:
-            break
+    board, inputs, rows, regime_rows = d.board, d.inputs, d.sample, d.board.alarm.regime_rows
+    first = sample.first_since(rows, inputs.now - regime_rows)
+    n_tests, n_rehearsals = _count_tests(d) if holds_out else 0, rehearsals(d.timing)
+    if n_rehearsals:
+        n_rehearsals += int(_EARLY_REHEARSALS / (1.0 + regime_rows / _EARLY_ROWS))
+    for _ in range(_TEST_DRAWS):
+        if n_rehearsals + n_tests == 0 or first == rows.n_rows:
+            return
         row = first + int(uniform(board) * (rows.n_rows - first))
-        lot = float(rows.row_lots[row])
-        is_test = n_tests > 0 and is_fair_test(board.holdout, lot)
-        if is_test or (n_rehearsals and lot >= board.holdout.share):
+        draw = float(rows.row_draws[row])
+        is_test = n_tests > 0 and is_fair_test(board.holdout, draw)
+        if is_test or (n_rehearsals and draw >= board.holdout.share):
             sample.recall_row(rows, row)
             read_columns(inputs)
-            set_label(d, rows.row_targets[row], float(rows.row_weights[row]), lot)
+            set_label(d, rows.row_targets[row], float(rows.row_weights[row]), draw)
             if is_test:
-                n_tests -= 1
-                advise(d, steps.TEST, d.stages)
+                n_tests, board.is_test = n_tests - 1, 1
+                advise(d, d.stages, True)
                 tell(d, steps.JUDGE, d.stages)
+                board.is_test = 0
                 continue
-            if n_rehearsals == _REHEARSALS:
+            if n_rehearsals == 1:
                 observing.observe_relevance(inputs, board.y, board.w)
             n_rehearsals -= 1
-            if d.errors_end:
-                advise(d, steps.REHEARSAL, d.n_members)
-                teach(d, board.target)
+            rehearse(d)

@@ -1,5 +1,6 @@
 """Asking the members about the current row, and teaching it to them."""
 
+from river_lanol._ensemble import alarm
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble.board import ASLEEP, FIRST_ADVICE, open_member
 from river_lanol._ensemble.driver.state import Driver
@@ -12,46 +13,18 @@ from river_lanol._runtime.compiling import call_stage, kernel
 @kernel
 def tell(d: Driver, step: int, n_stages: int) -> None:
     for i in range(n_stages):
-        member, purpose = open_member(d.states[i]), d.board.purpose
-        is_spared = purpose == steps.TEST and member.is_guest
-        if not is_spared and (purpose != steps.REHEARSAL or member.is_rehearsed):
+        member = open_member(d.states[i])
+        is_spared = d.board.is_test and member.is_external
+        if not is_spared and (step != steps.REHEARSE or member.is_rehearsed):
             call_stage(d.codes[i], d.states[i], step, 0)
 
 
 @kernel
 def _sits_out(d: Driver, i: int) -> bool:
     """Sorted history misleads a River model, and no test would show how much."""
-    member, board = open_member(d.states[i]), d.board
-    is_misled = d.can_test and board.is_history and board.order.is_sorted
-    is_untold = board.purpose == steps.TEST
-    return member.is_broken or (member.is_guest and (is_misled or is_untold))  # type: ignore[no-any-return]
-
-
-@kernel
-def advise(d: Driver, purpose: int, n_stages: int) -> None:
-    """Ask the members in turn. One that sits out counts as 0 for those after it, then sleeps."""
-    board, n_out = d.board, 0
-    board.purpose, board.n_local_errors, board.local_error = purpose, 0, 0.0
-    for i in range(d.n_members):
-        member = open_member(d.states[i])
-        member.is_broken = 0
-        if purpose != steps.REHEARSAL or member.is_rehearsed:
-            call_stage(d.codes[i], d.states[i], steps.ADVISE, 0)
-            for at in range(member.first, member.first + member.n_advice):
-                member.is_broken |= not (
-                    abs(board.advice[0, at]) < WILD or board.advice[0, at] == ASLEEP
-                )
-            if _sits_out(d, i):
-                n_out += 1
-                _overwrite(d, i, 0.0)
-    for i in range(d.n_members if n_out and n_stages > d.n_members else 0):
-        if _sits_out(d, i):
-            _overwrite(d, i, ASLEEP)
-    for i in range(d.n_members, n_stages):
-        call_stage(d.codes[i], d.states[i], steps.ADVISE, 0)
-    for i in range(d.n_members if n_out else 0):
-        if _sits_out(d, i):
-            _overwrite(d, i, 0.0)
+    member = open_member(d.states[i])
+    is_misled = d.can_test and d.timing.is_history and d.timing.order.is_sorted
+    return member.is_broken or (member.is_external and (is_misled or d.board.is_test))  # type: ignore[no-any-return]
 
 
 @kernel
@@ -63,20 +36,67 @@ def _overwrite(d: Driver, i: int, value: float) -> None:
 
 
 @kernel
-def set_label(d: Driver, y: float, w: float, lot: float) -> None:
-    board, inputs = d.board, d.inputs
-    is_fenced = not inputs.is_classifier and not d.target_is_bounded
-    board.y = believed(inputs, TARGET, y) if is_fenced and y == y else y
-    board.target = y if inputs.is_classifier else standardised(inputs, TARGET, board.y)
-    board.w, board.lot, board.is_late, board.n_issued = w, lot, 0, inputs.n_outputs
+def _ask_member(d: Driver, i: int, is_heard: bool) -> bool:
+    """Say whether the member sits out. It then counts as 0 for those after it."""
+    member, advice = open_member(d.states[i]), d.board.advice
+    member.is_broken = 0
+    call_stage(d.codes[i], d.states[i], steps.ADVISE, int(is_heard))
+    for at in range(member.first, member.first + member.n_advice):
+        member.is_broken |= not (abs(advice[0, at]) < WILD or advice[0, at] == ASLEEP)
+    if not _sits_out(d, i):
+        return False
+    _overwrite(d, i, 0.0)
+    return True
 
 
 @kernel
-def teach(d: Driver, credible: float) -> None:
-    n_classes = d.inputs.n_outputs * d.inputs.is_classifier
+def _overwrite_absent(d: Driver, value: float) -> None:
+    for i in range(d.n_members):
+        if _sits_out(d, i):
+            _overwrite(d, i, value)
+
+
+@kernel
+def advise(d: Driver, n_stages: int, is_heard: bool) -> None:
+    """Ask the members in turn, and then any stacker, for which those that sit out sleep."""
+    d.board.n_local_errors, d.board.local_error, is_short = 0, 0.0, False
+    for i in range(d.n_members):
+        is_short |= _ask_member(d, i, is_heard)
+    if is_short:
+        _overwrite_absent(d, ASLEEP)
+    for i in range(d.n_members, n_stages):
+        call_stage(d.codes[i], d.states[i], steps.ADVISE, int(is_heard))
+    if is_short:
+        _overwrite_absent(d, 0.0)
+
+
+@kernel
+def set_label(d: Driver, y: float, w: float, draw: float) -> None:
+    """`w` is in the model's own unit."""
+    board, inputs = d.board, d.inputs
+    is_fenced = not inputs.is_classifier and not d.target_is_bounded
+    board.given, board.y = y, believed(inputs, TARGET, y) if is_fenced and y == y else y
+    board.target = y if inputs.is_classifier else standardised(inputs, TARGET, board.y)
+    d.weight, board.w, board.draw, board.is_held = w, w / inputs.usual_weight, draw, 0
+    board.is_late, board.n_issued, board.alarm.severity = 0, inputs.n_outputs, 0.0
+
+
+@kernel
+def teach(d: Driver, step: int, credible: float) -> None:
+    board, n_classes = d.board, d.inputs.n_outputs * d.inputs.is_classifier
     for at in range(FIRST_ADVICE, d.errors_end, 4):
-        measure_errors(d.board.advice, d.board.errors, at, n_classes, credible)
-    tell(d, steps.LEARN, d.n_members)
+        measure_errors(board.advice, board.errors, at, n_classes, credible)
+    if step == steps.LEARN and board.alarm.watched:
+        alarm.note_errors(board.alarm, board.errors, int(board.y) if n_classes else 0)
+    tell(d, step, d.n_members)
+
+
+@kernel
+def rehearse(d: Driver) -> None:
+    for i in range(d.n_members):
+        if open_member(d.states[i]).is_rehearsed:
+            _ask_member(d, i, False)
+    teach(d, steps.REHEARSE, d.board.target)
 
 
 @kernel
@@ -85,7 +105,7 @@ def credible_target(d: Driver, prediction: float) -> float:
     board, inputs = d.board, d.inputs
     if inputs.is_classifier:
         return board.target  # type: ignore[no-any-return]
-    answer, age = standardised(inputs, TARGET, prediction), float(inputs.now - d.started_at)
+    answer, age = standardised(inputs, TARGET, prediction), float(inputs.now)
     error, peak = tamed(board.target - answer, board.error_peak + 1e-5, age)
     # Between rare events the target stands still, and that is no sign that they have shrunk.
     is_idle = board.y == inputs.previous[TARGET] and inputs.idle[TARGET] > LULL

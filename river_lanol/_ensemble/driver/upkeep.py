@@ -1,7 +1,8 @@
-"""What follows each lesson: scales, memory, and starting anew."""
+"""What follows each lesson: scales, memory, the metric and the alarm."""
 
+from river_lanol._ensemble import alarm, metric
 from river_lanol._ensemble import board as steps
-from river_lanol._ensemble.board import is_shuffling, open_member
+from river_lanol._ensemble.board import open_member
 from river_lanol._ensemble.driver.rounds import tell
 from river_lanol._ensemble.driver.state import Driver
 from river_lanol._inputs import memory, observing, sample
@@ -9,19 +10,12 @@ from river_lanol._inputs.columns import read_columns
 from river_lanol._inputs.scales import TARGET, WINDOW, standardised
 from river_lanol._math.scalars import uniform
 from river_lanol._runtime.compiling import call_stage, kernel
-
-
-@kernel
-def start_anew(d: Driver) -> None:
-    d.started_at, d.board.regime_rows, d.board.error_peak = d.inputs.now, 0, 2.0
-    d.memory.n_remembered = d.memory.next_place = d.sample.n_rows = d.sample.n_entries = 0
-    d.sample.admission = 1.0
-    for i in range(d.stages):
-        open_member(d.states[i]).age = 0
+from river_lanol._timing.pace import rehearsals
 
 
 @kernel
 def reset_the_broken(d: Driver) -> bool:
+    """Begin the members that are new, or whose advice was no number. Say whether any were."""
     n_reset = 0
     for i in range(d.stages):
         member = open_member(d.states[i])
@@ -32,49 +26,54 @@ def reset_the_broken(d: Driver) -> bool:
 
 
 @kernel
-def _remember(d: Driver, y: float, w: float) -> None:
+def _remember(d: Driver) -> None:
     """Keep the row. In a long history the memory becomes a uniform sample."""
-    board, ring = d.board, d.memory
+    board, ring, regime_rows = d.board, d.memory, d.board.alarm.regime_rows
     board.place = -1
     if d.keeps_notes:
-        sample.offer_row(d.sample, y, w, board.lot, d.inputs.now - board.regime_rows)
+        sample.offer_row(d.sample, board.y, d.weight, board.draw, d.inputs.now - regime_rows)
     if d.keeps_memory:
         size = len(ring.past_targets)
-        if board.is_history and board.regime_rows > size == ring.n_remembered:
-            place = int(uniform(board) * board.regime_rows)
+        if d.timing.is_history and regime_rows > size == ring.n_remembered:
+            place = int(uniform(board) * regime_rows)
             board.place = place if place < size else -1
         else:
             board.place = memory.take_oldest_place(ring)
         if board.place >= 0:
-            memory.remember(ring, board.place, board.target, w, board.lot)
-    board.regime_rows += 1
+            memory.remember(ring, board.place, board.target, d.weight, board.draw)
+    board.alarm.regime_rows += 1
 
 
 @kernel
-def observe(d: Driver, y: float, w: float) -> None:
-    """Update the scales, carry what is learned over to any new frame, and remember the row."""
-    board, inputs = d.board, d.inputs
-    inputs.window = max(WINDOW, board.regime_rows) if board.is_history else WINDOW
-    inputs.is_sorted = board.is_history and board.order.is_sorted
+def _observe_scales(d: Driver) -> None:
+    """Update the scales, and carry what is learned over to any new frame."""
+    board, inputs, timing, y = d.board, d.inputs, d.timing, d.board.given
+    inputs.window = max(WINDOW, board.alarm.regime_rows) if timing.is_history else WINDOW
+    inputs.is_sorted = timing.is_history and timing.order.is_sorted
     if y == y:
         inputs.lowest, inputs.highest = min(inputs.lowest, y), max(inputs.highest, y)
-        if not is_shuffling(board):
-            observing.observe_relevance(inputs, board.y, w)
-    has_collapsed = observing.observe_row(inputs, board.y, w)
+        if rehearsals(timing) == 0:
+            observing.observe_relevance(inputs, board.y, board.w)
+    observing.observe_row(inputs, board.y, board.w)
     if inputs.n_changes:
         memory.reframe_memory(d.memory)
+        metric.meet_columns(d.metric)
         tell(d, steps.REFRAME, d.stages)
         read_columns(inputs)
         board.target = y if inputs.is_classifier else standardised(inputs, TARGET, board.y)
-    if has_collapsed and not d.target_is_bounded and not inputs.is_euclidean:
-        start_anew(d)
-    reset_the_broken(d)
-    _remember(d, board.y, w)
-    board.is_rated, board.shock = observing.rate_columns(inputs) or has_collapsed, 0.0
-    call_stage(d.codes[d.watcher], d.states[d.watcher], steps.REVIEW, 0)  # it posts the shock
-    for i in range(d.n_members - 1, -1, -1):  # the last first, since it may set the metric
-        if i != d.watcher:
-            call_stage(d.codes[i], d.states[i], steps.REVIEW, 0)
+
+
+@kernel
+def observe(d: Driver) -> None:
+    board = d.board
+    _observe_scales(d)
+    _remember(d)
+    board.is_rated = observing.rate_columns(d.inputs)
+    if board.is_rated and d.keeps_memory:
+        metric.set_metric(d.metric)
+    if board.alarm.watched and not board.is_held:
+        alarm.watch_drift(board.alarm)
+    tell(d, steps.REVIEW, d.n_members)
     for i in range(d.stages):
         member = open_member(d.states[i])
         member.age = 0 if member.is_broken else member.age + 1

@@ -12,7 +12,7 @@ import numpy as np
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble.board import PREDICTION
 from river_lanol._ensemble.member import Member, Task
-from river_lanol._ensemble.quantiles import curve, scale, support
+from river_lanol._ensemble.quantiles import curve, positive, scale, support
 from river_lanol._ensemble.quantiles.curve import LEVELS, LOGITS, N_LEVELS, PACES, PLAIN
 from river_lanol._ensemble.quantiles.scale import FIRST_HASHED, HASHED_BLOCK, LOWER, TINY, UPPER
 from river_lanol._ensemble.quantiles.widening import Widening, hold_handed, hold_own, widened_curve
@@ -44,17 +44,18 @@ _open = opener(Quantiles)
 
 @kernel
 def _advise(s: Quantiles) -> None:
-    board, doubt = s.board, s.board.doubt
-    if s.inputs.lowest >= 0.0 and s.ceiling == math.inf:
-        board.answer[0] = max(board.answer[0], 0.0)
-    prediction = doubt[0, PREDICTION] = board.answer[0]
+    board, forecast = s.board, s.board.forecast
     scale.read_terms(s)
     scale.post_guesses(s)
     row_scale = s.row_scale = scale.mixed_scale(s)
+    board.unfloored = board.answer[0]
+    if s.ceiling == math.inf:
+        board.answer[0] = positive.raised(s, board.unfloored, row_scale)
+    prediction = forecast[0, PREDICTION] = board.answer[0]
     curve.draw_curve(s, row_scale)
     widened = s.widened[0] = widened_curve(s, row_scale)
-    doubt[0, LOWER] = prediction + widened[_LOWER_END] * row_scale
-    doubt[0, UPPER] = prediction + widened[_UPPER_END] * row_scale
+    forecast[0, LOWER] = prediction + widened[_LOWER_END] * row_scale
+    forecast[0, UPPER] = prediction + widened[_UPPER_END] * row_scale
     if s.answer_level:
         _sort_curve(s)
         board.answer[0] = _quantile(s, s.answer_level)
@@ -78,23 +79,24 @@ def _quantile(s: Quantiles, level: float) -> float:
         upper += 1
     along = (logit - LOGITS[upper - 1]) / (LOGITS[upper] - LOGITS[upper - 1])
     ratio = s.rising[upper - 1] + (s.rising[upper] - s.rising[upper - 1]) * along
-    return support.settled(s, s.board.doubt[0, PREDICTION] + ratio * s.row_scale)
+    return support.settled(s, s.board.forecast[0, PREDICTION] + ratio * s.row_scale)
 
 
 @kernel
 def _judge(s: Quantiles) -> None:
-    board, doubt, w = s.board, s.board.doubt, min(s.board.w, _HEAVIEST)
-    error, row_scale = board.y - doubt[0, PREDICTION], scale.mixed_scale(s)
-    if board.purpose == steps.TEST:  # among repeats, the same few rows are tested over and over
+    board, forecast, w = s.board, s.board.forecast, min(s.board.w, _HEAVIEST)
+    error, row_scale = board.y - forecast[0, PREDICTION], scale.mixed_scale(s)
+    if board.is_test:  # among repeats, the same few rows are tested over and over
         w *= _TEST_WEIGHT * max(board.holdout.novelty, _LEAST_NOVELTY)
     support.learn_support(s, board.y)
+    positive.learn_positive(s, row_scale, w)
     if row_scale > TINY:
         if board.is_late:  # a step from today's curve cannot overshoot, however late it comes
             row_scale = scale.reread(s, row_scale)
             curve.draw_curve(s, row_scale)
         ratio = clamp(error / row_scale, 1e4)
         under, over = support.span(s, board.y, row_scale)
-        hold_own(s, doubt[0, LOWER], doubt[0, UPPER], _NOTED_MISS_RATE)
+        hold_own(s, forecast[0, LOWER], forecast[0, UPPER], _NOTED_MISS_RATE)
         scale.learn_scale(s, abs(error), row_scale, w)
         curve.learn_curve(s, ratio - under, ratio + over, w)
     scale.follow_errors(s, abs(error), w)
@@ -108,7 +110,7 @@ def _begin(s: Quantiles) -> None:
     support.begin_support(s)
     scale.begin_scale(s)
     curve.begin_curve(s)
-    s.stretch = 1.0
+    s.stretch, s.low_targets, s.low_scales, s.raising_cost = 1.0, 0.0, 0.0, 0.0
 
 
 @kernel

@@ -76,7 +76,7 @@ def begin_curve(s: Curve) -> None:
 def draw_curve(s: Curve, scale: float) -> None:
     """Fill `curve`, once the row's terms are read."""
     board, inverse = s.board, 1.0 / (scale + TINY)
-    to_mean = (s.inputs.mean[TARGET] - board.doubt[0, PREDICTION]) * inverse
+    to_mean = (s.inputs.mean[TARGET] - board.forecast[0, PREDICTION]) * inverse
     s.to_mean = clamp(to_mean, _FARTHEST_PULL)
     s.to_usual = min(board.usual_error * inverse - 1.0, _FARTHEST_PULL)
     curve = s.ratios[0] + s.leanings[_TO_MEAN] * s.to_mean + s.leanings[_TO_USUAL] * s.to_usual

@@ -9,7 +9,6 @@ import math
 
 import numpy as np
 
-from river_lanol._ensemble.board import TEST
 from river_lanol._ensemble.quantiles.support import Support
 from river_lanol._inputs.columns import CATEGORY_STEP, holds_categories
 from river_lanol._inputs.scales import TARGET
@@ -27,7 +26,7 @@ from river_lanol._runtime.fields import (
 )
 from river_lanol._runtime.lanes import total
 
-_BALLS, _RECENT, _MODELLED, _HINT, _, _DISAGREEMENT, LOWER, UPPER = range(8)  # lanes of `doubt`
+_BALLS, _RECENT, _MODELLED, _HINT, _, _DISAGREEMENT, LOWER, UPPER = range(8)  # lanes of `forecast`
 FIRST_HASHED = 64  # the terms before it are the columns'
 HASHED_BLOCK = 192  # terms
 LONGEST_MEMORY = 3000.0  # rows of a category
@@ -41,7 +40,7 @@ _MIX_RATE = 0.06
 _SLOPE_RATE = 0.02
 _SLOPE_PATIENCE = 1000.0  # rows, before their steps shrink
 _CATEGORY_MEMORY = 25.0  # its rows; few, since the first errors of a series are unlike the rest
-_CATEGORY_LEAN = 8.0  # rows' worth of belief that a new category is like the others
+_CATEGORY_PRIOR = 8.0  # rows' worth of belief that a new category is like the others
 _RETEST_WEIGHT = 0.15
 _COMMON_SHARE = 0.02  # of the rows, for a category
 
@@ -77,13 +76,13 @@ def begin_scale(s: Scale) -> None:
 @kernel
 def wait(s: Scale) -> float:
     """Return how many rows late the errors come. History's tests do not wait."""
-    return 0.0 if s.board.is_history else float(s.board.usual_delay)
+    return 0.0 if s.timing.is_history else float(s.timing.usual_delay)
 
 
 @kernel
 def category_weight(s: Scale, place: int) -> float:
     """Discount a held row, which is tested many times: a rare category would learn it by heart."""
-    if s.board.purpose != TEST:
+    if not s.board.is_test:
         return 1.0
     commonness = min(float(s.term_masses[place]) / (_COMMON_SHARE * s.n_errors + 1.0), 1.0)
     return _RETEST_WEIGHT * commonness * commonness * commonness
@@ -132,36 +131,39 @@ def reread(s: Scale, given_scale: float) -> float:
 
 @kernel
 def post_guesses(s: Scale) -> None:
-    board, doubt, usual = s.board, s.board.doubt, _usual(s)
+    board, forecast, usual = s.board, s.board.forecast, _usual(s)
     local = board.local_error / board.n_local_errors if board.n_local_errors else usual
     unrest = min(board.disagreement / s.usual_disagreement, 1e6) if s.usual_disagreement else 1.0
-    doubt[0, _BALLS], doubt[0, _RECENT] = local, usual if board.is_history else s.recent_error
-    doubt[0, _MODELLED], doubt[0, _HINT] = s.modelled, usual * unrest
-    doubt[0, _DISAGREEMENT] = board.disagreement
+    forecast[0, _BALLS], forecast[0, _RECENT] = (
+        local,
+        usual if s.timing.is_history else s.recent_error,
+    )
+    forecast[0, _MODELLED], forecast[0, _HINT] = s.modelled, usual * unrest
+    forecast[0, _DISAGREEMENT] = board.disagreement
 
 
 @kernel
 def mixed_scale(s: Scale) -> float:
-    return total(four(s.board.doubt, (0, 0)) * s.guess_weights[0])  # type: ignore[no-any-return]
+    return total(four(s.board.forecast, (0, 0)) * s.guess_weights[0])  # type: ignore[no-any-return]
 
 
 @kernel
 def learn_scale(s: Scale, error: float, scale: float, w: float) -> None:
     """Step up the Laplace likelihood of the absolute error."""
-    guesses, weights = four(s.board.doubt, (0, 0)), s.guess_weights[0]
+    guesses, weights = four(s.board.forecast, (0, 0)), s.guess_weights[0]
     pull = _MIX_RATE * w * min(error / scale - 1.0, 6.0)
     weights = weights * (1.0 + (guesses * weights * (1.0 / scale) - weights) * pull) + 1e-4
     s.guess_weights[0] = weights * (1.0 / total(weights))
     pull = min(error / (s.modelled + TINY) - 1.0, 4.0)
     slowing = 1.0 + min(s.n_errors, OLD_AGE) / _SLOPE_PATIENCE
     step = pull * w * _SLOPE_RATE / math.sqrt(s.n_row_terms * slowing)
-    lean = _CATEGORY_LEAN * s.n_categories
+    prior = _CATEGORY_PRIOR * s.n_categories
     for column in range(s.n_row_terms):
         place, move = s.places[column], step * s.values[column]
         if place >= FIRST_HASHED:
             s.term_codes[place] = s.term_codes[place] or s.codes[column]
             mass = s.term_masses[place] = min(s.term_masses[place] + w, LONGEST_MEMORY)
-            rate = w * category_weight(s, place) / (min(mass, _CATEGORY_MEMORY) + lean)
+            rate = w * category_weight(s, place) / (min(mass, _CATEGORY_MEMORY) + prior)
             s.n_terms, move = s.terms, pull * rate
         s.error_slopes[place] = clamp(s.error_slopes[place] + move, 4.0)
 
@@ -172,5 +174,5 @@ def follow_errors(s: Scale, error: float, w: float) -> None:
     board, s.n_errors = s.board, s.n_errors + w
     rate = w / min(s.n_errors, _USUAL_MEMORY + _USUAL_WAITS * wait(s))
     board.usual_error += (error + 1e-290 - board.usual_error) * rate
-    s.usual_disagreement += (board.doubt[0, _DISAGREEMENT] - s.usual_disagreement) * rate
+    s.usual_disagreement += (board.forecast[0, _DISAGREEMENT] - s.usual_disagreement) * rate
     s.recent_error += (error + 1e-290 - s.recent_error) * max(rate, _RECENT_RATE * w)

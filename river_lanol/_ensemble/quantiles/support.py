@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from river_lanol._ensemble.board import MemberState
+from river_lanol._ensemble.quantiles.positive import Positive
+from river_lanol._inputs.columns import RARELY
 from river_lanol._inputs.scales import TARGET
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import integer, real, table
@@ -18,11 +19,11 @@ _ATOM_HITS = 8.0  # targets that equal a record, before it counts as a bound
 _ATOM_SPAN = 3.0  # scales; a long one lets a quantile rest on the atom through its own noise
 _GRAINS = (1.0, 0.5)  # binary fractions, so that a rounded quantile equals a target exactly
 _GRAIN_MEMORY = 500.0
-_GRAIN_DOUBT = 1.0  # targets that are taken to have been off every step
+_GRAIN_PRIOR = 1.0  # targets that are taken to have been off every step
 _ON_GRAIN = 0.98  # not 1, since a wild target is pulled in, and so off its step
 
 
-class Support(MemberState):
+class Support(Positive):
     floor = real()  # the range that targets are held to
     ceiling = real()
     n_nonzero = integer()
@@ -48,7 +49,7 @@ def learn_support(s: Support, y: float) -> None:
         s.records[side] = y
     if y and y != s.inputs.previous[TARGET]:  # an atom may be whole, whatever the other values are
         s.n_nonzero, s.grain = s.n_nonzero + 1, 0.0
-        rate = 1.0 / min(s.n_nonzero + _GRAIN_DOUBT, _GRAIN_MEMORY)
+        rate = 1.0 / min(s.n_nonzero + _GRAIN_PRIOR, _GRAIN_MEMORY)
         for i in range(len(_GRAINS)):
             is_on = np.rint(y / _GRAINS[i]) * _GRAINS[i] == y
             s.grain_shares[i] += (is_on + 1e-20 - s.grain_shares[i]) * rate
@@ -59,7 +60,7 @@ def learn_support(s: Support, y: float) -> None:
 def bounds(s: Support) -> tuple[float, float]:
     """Return the least and the greatest value that a quantile may have."""
     lowest, highest = s.inputs.lowest, s.inputs.highest
-    low, high = max(s.floor, 0.0 if lowest >= 0.0 else -math.inf), s.ceiling
+    low, high = max(s.floor, 0.0 if s.inputs.negative_share < RARELY else -math.inf), s.ceiling
     if s.record_hits[_LOW] >= _ATOM_HITS and s.records[_LOW] == lowest:
         low = lowest
     if s.record_hits[_HIGH] >= _ATOM_HITS and s.records[_HIGH] == highest:

@@ -32,13 +32,13 @@ class Widening(Curve):
 
 @kernel
 def widened_curve(s: Widening, scale: float) -> Vector:
-    board, median = s.board, s.curve[0, MEDIAN]
+    timing, median = s.timing, s.curve[0, MEDIAN]
     stretched = (s.curve[0] - median) * s.stretch + median
-    if board.usual_delay < 1.0 or not board.order.is_ordered:
+    if timing.usual_delay < 1.0 or not timing.order.is_ordered:
         return stretched
-    ahead = min(board.usual_delay / s.inputs.now, 1.0)
+    ahead = min(timing.usual_delay / s.inputs.now, 1.0)
     added_variance = _LATER_VARIANCE * ahead
-    if board.is_history:  # its errors are from within the rows seen, and tell nothing of drift
+    if timing.is_history:  # its errors are from within the rows seen, and tell nothing of drift
         drift = min(ahead * _UNSEEN_DRIFT * s.inputs.spread[TARGET] / (scale + TINY), 1e3)
         added_variance = drift * drift
     # Drift may go either way, whatever the skew of the errors so far.
@@ -64,7 +64,7 @@ def _hold(s: Widening, y: float, lower: float, upper: float, miss_rate: float, s
 @kernel
 def hold_own(s: Widening, lower: float, upper: float, miss_rate: float) -> None:
     """Learn from the interval that the model noted for the current row."""
-    if not s.board.is_history and s.handed_until != s.inputs.now + 1:
+    if not s.timing.is_history and s.handed_until != s.inputs.now + 1:
         step = min(_OWN_STEP, _STEP_PER_WAIT / (wait(s) + 1.0))
         _hold(s, s.board.y, lower, upper, miss_rate, step)
 

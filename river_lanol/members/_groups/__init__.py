@@ -40,7 +40,7 @@ def _take_label(s: Labels, is_test: bool) -> None:
     board, n_noted = s.board, 0
     base = board.issued[0, s.bases[0]] if board.is_late else board.advice[0, s.bases[0]]
     # History is scored by its tests. After a change of frame, the base is in the old one.
-    is_scored = base != ASLEEP and (is_test or not (board.is_history or s.inputs.n_changes))
+    is_scored = base != ASLEEP and (is_test or not (s.timing.is_history or s.inputs.n_changes))
     for i in range(s.n_present):
         for kind in range(2):
             key = groupings.key_of(s, kind, s.present[i])
@@ -63,7 +63,7 @@ def run_groups(address: int, step: int, unused: int) -> None:
     board = s.board
     if step == steps.ADVISE:
         _advise(s)
-    elif step == steps.JUDGE and board.purpose == steps.TEST:
+    elif step == steps.JUDGE and board.is_test:
         _take_label(s, True)
     elif step == steps.REVIEW:  # not at LEARN, where the first targets have no frame yet
         if not board.is_held:

@@ -24,8 +24,7 @@ _ERRORS, _EVIDENCE = range(2)  # the lanes of its totals
 _N_TIMES = DAY_OF_YEAR - HALF_HOUR  # groupings by the calendar, which come before the columns
 _LEAST_ID_SPREAD = 2.0  # the other members learn a whole number with few values well enough
 _MEMORY = 4000.0  # rows scored
-_TRIAL = 2000.0  # the evidence after which a whole number rests, unless it is chosen,
-_RETRY_EVERY = 2**15  # and the rows after which it has another trial
+_TRIAL = 2000.0  # the evidence after which a whole number rests, unless it is chosen
 _DOUBT = 30.0  # the evidence at which a grouping has half of its worth
 _ANCHOR_MARGIN = 2.0  # how much more a grouping must be worth to take over
 
@@ -145,9 +144,6 @@ def _choose(s: Groupings, kind: int) -> int:
 
 @kernel
 def review(s: Groupings) -> None:
-    if s.age % _RETRY_EVERY == 0:
-        for grouping in range(len(s.codes)):
-            s.sums[_ALONE, grouping, _TOTALS, _EVIDENCE] *= 0.1
     if s.board.is_rated:
         anchor = _choose(s, _ALONE)
         if anchor != s.anchor:

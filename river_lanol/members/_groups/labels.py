@@ -58,7 +58,7 @@ def _take_copy(s: Labels, bucket: int, age: int) -> None:
 @kernel
 def recall_means(s: Labels, bucket: int) -> bool:
     """Say whether BEFORE was there when the row was asked about. It serves so for one wait."""
-    wait, idle = s.board.delay + 1, _age(s, bucket, _NOTED)
+    wait, idle = s.timing.delay + 1, _age(s, bucket, _NOTED)
     if bucket and (idle >= wait or _age(s, bucket, _TAKEN) >= 2 * wait):
         _take_copy(s, bucket, min(idle, wait))
     return bucket == 0 or _age(s, bucket, _TAKEN) >= wait

@@ -1,4 +1,4 @@
-"""The KNN member: a learned metric, a scan of the remembered rows, and their vote."""
+"""The KNN member: a scan of the remembered rows, and their vote."""
 
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble.member import Member, Task
@@ -7,33 +7,20 @@ from river_lanol._runtime.access import opener
 from river_lanol._runtime.checks import check_number
 from river_lanol._runtime.compiling import stage
 from river_lanol._runtime.saving import public
-from river_lanol.members._knn import metric, vote
+from river_lanol._timing.pace import horizon
+from river_lanol.members._knn import vote
 
-_EFFORT, _LATE_EFFORT, _HISTORY_EFFORT = 320.0, 2.0, 4.0
+_EFFORT = 320.0
 _open = opener(vote.Vote)
 
 
 @stage
-def run_neighbours(address: int, step: int, unused: int) -> None:
+def run_neighbours(address: int, step: int, is_heard: int) -> None:
     s = _open(address)
-    board = s.board
     if step == steps.ADVISE:
-        vote.advise(s)
-    elif step == (steps.JUDGE if board.is_history else steps.LEARN):
-        if vote.is_turn(s, 1) or board.is_late or board.is_history:
-            vote.learn_metric(s)
-    elif step == steps.REVIEW:
-        if board.shock and not board.is_history:
-            metric.doubt_metric(s, board.shock)
-        if board.is_rated:
-            s.is_broken |= metric.is_broken(s)  # a vote in such a metric may look sound
-            metric.set_metric(s)
-    elif step == steps.REFRAME:
-        metric.meet_columns(s)
-    elif step == steps.RESET:
-        s.n_steps = s.n_scanned = 0
-        for eight in range(len(s.weights)):
-            s.log_factors[eight] = s.weights[eight] = s.squared_gradients[eight] = 0.0
+        vote.advise(s, is_heard == 1)
+    elif step == steps.JUDGE and (vote.is_turn(s, 1) or horizon(s.timing) >= 1.0):
+        vote.learn_metric(s)
 
 
 @public("river_lanol.members")
@@ -64,9 +51,7 @@ class KNN(Member):
         return dict.fromkeys(("KNN", "KNN sharp", "KNN broad", "KNN on MLP"), 0.05)
 
     def new_state(self, task: Task) -> vote.Vote:
-        s = vote.Vote(
-            effort=_EFFORT * self.effort, late_effort=_LATE_EFFORT, history_effort=_HISTORY_EFFORT
-        )
+        s = vote.Vote(effort=_EFFORT * self.effort)
         s.lane_numbers[0] = range(BLOCK)
         s.powers[0] = 6, 14, 2.5, 9 if task.is_classifier else 5
         s.powers[0] *= self.sharpness

@@ -7,19 +7,23 @@ no heap. It finds the nearest row of all, and most of the next few.
 
 import numpy as np
 
-from river_lanol._inputs.memory import BLOCK, STEPS, rounded
+from river_lanol._ensemble.board import MemberState
+from river_lanol._ensemble.metric import Metric
+from river_lanol._inputs.memory import BLOCK, STEPS, Memory, rounded
 from river_lanol._runtime.access import prefetch
 from river_lanol._runtime.compiling import kernel
-from river_lanol._runtime.fields import scratch, table
+from river_lanol._runtime.fields import link, scratch, size, table
 from river_lanol._runtime.lanes import above, filled, greatest, maximum, minimum, scaled
-from river_lanol.members._knn.metric import Metric
 
 FOUND = 32
 CAP = 3.0  # the most that one standardised feature adds to a distance
 _FAR = 20000  # past every rounded distance
 
 
-class Search(Metric):
+class Search(MemberState):
+    memory = link(Memory)
+    metric = link(Metric)
+    columns = size()
     lane_numbers = table(np.uint16, 1, BLOCK)
     scan_query = scratch(np.uint16, "columns")
     scan_results = scratch(np.uint16, 2, BLOCK)  # each lane's least distance, and its block
@@ -30,8 +34,8 @@ class Search(Metric):
 def scan(s: Search, newest: int, n_blocks: int, age_weight: float) -> None:
     """Fill `nearest` by the rounded values, from the place `newest` back through some blocks."""
     inputs, memory = s.inputs, s.memory
-    for i in range(s.n_scanned):
-        column = s.scanned[i]
+    for i in range(s.metric.n_scanned):
+        column = s.metric.scanned[i]
         s.scan_query[i] = rounded(inputs, column, float(inputs.z[column >> 3, column & 7]))
     block, per_row = newest >> 7, age_weight * STEPS
     # The price of age within a block, from its last row back.
@@ -40,10 +44,10 @@ def scan(s: Search, newest: int, n_blocks: int, age_weight: float) -> None:
     best, found = filled(distance, _FAR), distance * 0
     for back in range(n_blocks):
         older = block - 1 if block else memory.blocks - 1
-        for i in range(s.n_scanned):
-            prefetch(memory.past_blocks, (older, s.scanned[i]))
-            gap = abs(memory.past_blocks[block, s.scanned[i]] - s.scan_query[i])
-            distance += scaled(minimum(gap, CAP * STEPS), s.scan_weights[i])
+        for i in range(s.metric.n_scanned):
+            prefetch(memory.past_blocks, (older, s.metric.scanned[i]))
+            gap = abs(memory.past_blocks[block, s.metric.scanned[i]] - s.scan_query[i])
+            distance += scaled(minimum(gap, CAP * STEPS), s.metric.scan_weights[i])
         found = maximum(found, above(best, distance) * back)
         best = minimum(best, distance)
         price = int((back + 1) * BLOCK * per_row)

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from river_lanol._ensemble import board as steps
 from river_lanol._ensemble.board import ASLEEP, NO_BASE
+from river_lanol._ensemble.metric import step_metric
 from river_lanol._inputs.columns import eights_in_use
 from river_lanol._inputs.memory import BLOCK, place_of
 from river_lanol._math.scalars import turn_of
@@ -17,7 +17,7 @@ from river_lanol._runtime.access import four, set_four
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import real, scratch, scratch_integer, table
 from river_lanol._runtime.lanes import Vector, maximum, minimum, total
-from river_lanol.members._knn.metric import step_metric
+from river_lanol._timing.pace import horizon
 from river_lanol.members._knn.search import CAP, FOUND, Search, scan
 
 _WEIGHTS, _TARGETS, _ERRORS = range(3)
@@ -25,17 +25,13 @@ _NEAR = 0.045  # added to every distance, so that a duplicate row does not outvo
 _LEAST_VOTE = 0.01
 _FULL_TRUST = 0.8
 _LEAST_EFFORT = 0.15
-_LONG_DELAY = 20.0
+_UNTIMELY_EFFORT = 4.0
 _SETTLED_AGE = 2000  # rows
 _CORRECTING = 3  # in this lane a regressor's neighbours vote on the error of its base
 
 
 class Vote(Search):
-    version = 2
-
     effort = real()  # the most columns times blocks that a scan takes on live rows
-    late_effort = real()  # times that, where labels are late,
-    history_effort = real()  # and in history
     powers = table(np.float32, 1, 4)
     n_found = scratch_integer()
     ages = scratch(np.float32, FOUND)
@@ -48,7 +44,7 @@ class Vote(Search):
 @kernel
 def is_turn(s: Vote, young_turns: int) -> bool:
     """Say whether the metric learns from this row: one in `young_turns`, and later in four."""
-    is_settled = min(s.age, s.board.regime_rows) >= _SETTLED_AGE
+    is_settled = min(s.age, s.board.alarm.regime_rows) >= _SETTLED_AGE
     return turn_of(s.inputs.now, 4 if is_settled else young_turns) == 0
 
 
@@ -58,44 +54,37 @@ def _gaps(s: Vote, at: int, eight: int) -> Vector:
 
 
 @kernel
-def _find(s: Vote) -> None:
-    """Fill `nearest`, `ages` and `distances` with the rows that may vote."""
-    board, memory, n = s.board, s.memory, s.memory.n_remembered
-    # To learn the metric, it searches among the rows that were there when this one was asked about.
-    hidden = board.delay if board.purpose == steps.LESSON else 0
-    visible = min(n, board.regime_rows) if board.is_history else n - hidden
+def _find(s: Vote, hidden: int) -> None:
+    """Fill `nearest`, `ages` and `distances` with the rows that may vote, but for the newest."""
+    board, memory, metric, n = s.board, s.memory, s.metric, s.memory.n_remembered
+    is_timely = horizon(s.timing) < math.inf
+    visible = n - hidden if is_timely else min(n, board.alarm.regime_rows)
     s.n_found = 0
     if visible <= 0:
         return
-    newest, age_weight = place_of(memory, hidden), 0.0 if board.is_history else s.weights[0, 0]
+    newest, age_weight = place_of(memory, hidden), metric.weights[0, 0] * is_timely
     n_blocks = min((visible + 2 * BLOCK - 2 - (newest & 127)) >> 7, memory.blocks)
-    if not (board.is_history and board.order.is_sorted):  # then the last rows are no fair sample
+    if not s.inputs.is_sorted:  # then the last rows are no fair sample
         # The less the stacker makes of the vote, the fewer rows are worth a look.
         trust = four(board.trust, (0, s.first))
         share = (
             total(trust) - (0.0 if s.inputs.is_classifier else trust[_CORRECTING])
         ) / _FULL_TRUST
         effort = s.effort * min(max(share, _LEAST_EFFORT), 1.0)
-        # With late labels, the newest rows are no better neighbours than older ones.
-        late_effort = min(1.0 + board.usual_delay / _LONG_DELAY, s.late_effort)
-        effort *= s.history_effort if board.is_history else late_effort
-        n_blocks = min(n_blocks, max(int(effort / max(s.n_scanned, 1)), 1))
+        effort *= 1.0 if is_timely else _UNTIMELY_EFFORT
+        n_blocks = min(n_blocks, max(int(effort / max(metric.n_scanned, 1)), 1))
     scan(s, newest, n_blocks, age_weight)
     s.distances[0], found = 1e9, 0
     s.past[_WEIGHTS] = s.past[_TARGETS] = s.past[_ERRORS] = 0.0
     for pile in range(FOUND):
         at = s.nearest[pile]
         age = newest - at if newest >= at else newest - at + n
-        if (
-            at < 0
-            or age >= visible
-            or (board.purpose == steps.TEST and memory.past_lots[at] == board.lot)
-        ):
+        if at < 0 or age >= visible or (board.is_test and memory.past_draws[at] == board.draw):
             continue
-        terms = _gaps(s, at, 0) * s.weights[0]
+        terms = _gaps(s, at, 0) * metric.weights[0]
         for eight in range(1, eights_in_use(s.inputs)):
-            terms += _gaps(s, at, eight) * s.weights[eight]
-        s.nearest[found], s.ages[found] = at, 0 if board.is_history else age
+            terms += _gaps(s, at, eight) * metric.weights[eight]
+        s.nearest[found], s.ages[found] = at, age * is_timely
         s.distances[0, found] = total(terms) + age * age_weight + _NEAR
         s.past[_WEIGHTS, found], s.past[_TARGETS, found] = (
             memory.past_weights[at],
@@ -107,12 +96,13 @@ def _find(s: Vote) -> None:
 
 
 @kernel
-def advise(s: Vote) -> None:
+def advise(s: Vote, is_heard: bool) -> None:
     board, inputs = s.board, s.inputs
     s.n_found = 0
-    # Rows that come late teach the metric in turns, and history teaches it by its tests.
-    if board.purpose != steps.LESSON or (is_turn(s, 2) and not board.is_history):
-        _find(s)
+    if is_heard:
+        _find(s, 0)
+    elif is_turn(s, 2) and horizon(s.timing) < math.inf:
+        _find(s, s.timing.delay)  # to learn the metric, from the rows that were there when asked
     for output in range(inputs.n_outputs):
         set_four(board.advice, (output, s.first), 0.0 if s.n_found else ASLEEP)
     if s.n_found == 0:
@@ -145,7 +135,7 @@ def learn_metric(s: Vote) -> None:
     if s.n_found < 8:
         return
     for eight in range(len(inputs.z)):
-        s.gradient[eight] = 0.0
+        s.metric.gradient[eight] = 0.0
     if inputs.is_classifier:
         answer = math.exp(float(board.advice[int(target), s.first])) - _LEAST_VOTE
         error = 1.0 / (answer + 0.3)
@@ -159,6 +149,6 @@ def learn_metric(s: Vote) -> None:
         pull = error * (said - answer) * s.votes[0, i] / s.distances[0, i]
         by_age += pull * s.ages[i]
         for eight in range(eights_in_use(inputs)):
-            s.gradient[eight] += _gaps(s, at, eight) * pull
-    s.gradient[0, 0] = by_age
-    step_metric(s, board.w)
+            s.metric.gradient[eight] += _gaps(s, at, eight) * pull
+    s.metric.gradient[0, 0] = by_age
+    step_metric(s.metric, board.w)

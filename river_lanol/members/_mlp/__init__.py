@@ -1,13 +1,12 @@
-"""The MLP member: a network, its training by replay, and the test for abrupt drift."""
+"""The MLP member: a network, its training by replay, and its spare weights."""
 
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble.member import Member, Task
-from river_lanol._inputs.scales import COLLAPSED_RATIO
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.checks import check_integer, check_number
 from river_lanol._runtime.compiling import stage
 from river_lanol._runtime.saving import public
-from river_lanol.members._mlp import drift, network
+from river_lanol.members._mlp import network, spare
 from river_lanol.members._mlp.replay import Replay, replay
 
 _TARGET_RATE, _LOGIT_RATE = 0.008, 0.016
@@ -23,23 +22,18 @@ def run_network(address: int, step: int, unused: int) -> None:
         network.forward(s, network.CURRENT_ROW, network.AVERAGED)
         for output in range(inputs.n_outputs):
             board.advice[output, s.first] = s.logits[output]
-    elif step == steps.LEARN and board.purpose != steps.REHEARSAL:
-        drift.note_errors(s)
     elif step == steps.REVIEW:
         network.meet_categories(s)
-        board.shock = 0.0 if board.is_held else drift.watch_drift(s)
+        spare.follow_drift(s)
         replay(s)
     elif step == steps.REFRAME:
         for i in range(inputs.n_changes):
-            if inputs.change_ratio[i] > COLLAPSED_RATIO:
-                drift.rejuvenate(s)
             network.reframe_network(
                 s, inputs.changed[i], inputs.change_ratio[i], inputs.change_shift[i]
             )
     elif step == steps.RESET:
         network.begin_network(s)
-        drift.begin_drift(s)
-        s.usual_miss = 1.0
+        s.usual_miss, s.return_evidence, s.spare_regime[0] = 1.0, 0.0, 0.0
         s.first_steps[0] = 0.0
         s.second_steps[0] = 0.0
 
@@ -50,8 +44,8 @@ class MLP(Member):
 
     The first 32 of these, if they are numbers, also pass through a learned piecewise linear curve.
 
-    It trains on each row and on some remembered ones. A CUSUM test on its errors dates an abrupt
-    drift, after which a forest replays no older row.
+    It trains on each row and on some remembered ones. After an abrupt drift it replays no older
+    row, and keeps its earlier weights in case the old law returns.
 
     Parameters
     ----------
@@ -63,7 +57,7 @@ class MLP(Member):
     """
 
     code = run_network
-    uses_errors = uses_memory = is_rehearsed = dates_changes = True
+    uses_errors = uses_memory = is_rehearsed = is_watched = True
 
     def __init__(self, replays: int = 2, learning_rate: float = 1.0) -> None:
         check_integer("replays", replays, 0, 1000)

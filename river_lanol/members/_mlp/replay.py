@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from river_lanol._ensemble.board import forgetfulness, is_shuffling
+from river_lanol._ensemble.alarm import AGE
 from river_lanol._inputs.memory import place_of
 from river_lanol._math.outliers import WILD
 from river_lanol._math.scalars import clamp, is_skipped, turn_of, uniform
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import real, scratch, table
 from river_lanol._runtime.lanes import Vector, above, lowest_bit, sqrt, total
-from river_lanol.members._mlp.drift import AGE, CURRENT, Drift
+from river_lanol._timing.pace import horizon, pace, rehearsals
 from river_lanol.members._mlp.network import (
     AVERAGED,
     BIAS,
@@ -23,22 +23,21 @@ from river_lanol.members._mlp.network import (
     forward,
     output_errors,
 )
+from river_lanol.members._mlp.spare import Spare
 
 _EARLY_REPLAYS = 12.0  # more, while a regime is young
-_SHUFFLING_REPLAYS = 10.0  # and in ordered history, whose last rows are otherwise seldom drawn
+_REPLAYS_PER_REHEARSAL = 5.0  # in ordered history, whose last rows are otherwise seldom drawn
 _SETTLED_AGE = 2000.0  # rows
 _RATE_HALF_LIFE = 500.0  # rows
 _LEAST_RATE = 0.15
-_WEIGHT_DECAY, _HISTORY_DECAY = 0.012, 0.004
+_WEIGHT_DECAY, _LEAST_DECAY = 0.012, 0.004
 _AVERAGED_ROWS = 50.0
 _LEAST_FOLLOW = 0.05  # of that pace, when labels are late
 _HUBER = 4.0  # in mean absolute errors, unless larger ones recur
 _NEGLIGIBLE_MISS = 0.005  # in probability
 
 
-class Replay(Drift):
-    version = 2
-
+class Replay(Spare):
     replays = real()
     learning_rate = real()
     usual_miss = real()  # on replayed rows
@@ -111,36 +110,37 @@ def _train(s: Replay, at: int, rate: float) -> None:
     forward(s, at, TRAINED)
     miss = output_errors(s, float(memory.past_targets[at]))
     memory.past_errors[at] = s.logits[0] if abs(s.logits[0]) < WILD else 0.0
-    if memory.past_lots[at] < s.board.holdout.share:
+    if memory.past_draws[at] < s.board.holdout.share:
         return
     if not s.inputs.is_classifier:
         _temper_error(s)
     if miss > _NEGLIGIBLE_MISS or not s.inputs.is_classifier:
-        _backward(s, rate * min(memory.past_weights[at], 4.0))
+        _backward(s, rate * min(memory.past_weights[at] / s.inputs.usual_weight, 4.0))
 
 
 @kernel
 def replay(s: Replay) -> None:
     """Train on some remembered rows, and last on the newest unless rows are ordered history."""
-    board, inputs, age = s.board, s.inputs, s.regimes[CURRENT, AGE]
-    horizon = min(board.regime_rows, s.memory.n_remembered)
+    board, inputs, age = s.board, s.inputs, s.board.alarm.regime[0, AGE]
+    n_rows = min(board.alarm.regime_rows, s.memory.n_remembered)
+    n_rehearsals, is_timely = rehearsals(s.timing), horizon(s.timing) < math.inf
     rate = s.learning_rate * max(1.0 / math.sqrt(1.0 + age / _RATE_HALF_LIFE), _LEAST_RATE)
     crowd = math.sqrt(max(inputs.n_columns / 10.0, 1.0))
     s.first_rates[0] = _unit_rates(s.first_steps[0], FIRST) * (1.5 / crowd)
     s.second_rates[0] = _unit_rates(s.second_steps[0], SECOND) * 0.25
     n_replays = s.replays + _EARLY_REPLAYS / (1.0 + age / 200.0)
-    if age > _SETTLED_AGE and not board.is_history:  # then it gains little from the last replay
+    if age > _SETTLED_AGE and is_timely:  # then it gains little from the last replay
         n_replays -= is_skipped(s.age)
-    n_replays += _SHUFFLING_REPLAYS * is_shuffling(board)
+    n_replays += _REPLAYS_PER_REHEARSAL * n_rehearsals
     for turn in range(max(int(n_replays), 0), -1, -1):
-        at = place_of(s.memory, int(uniform(board) * horizon))
-        if turn == 0 and board.place >= 0 and not is_shuffling(board):
+        at = place_of(s.memory, int(uniform(board) * n_rows))
+        if turn == 0 and board.place >= 0 and n_rehearsals == 0:
             at = board.place
         _train(s, at, rate)
 
-    kept = 1.0 - rate * (_HISTORY_DECAY if board.is_history else _WEIGHT_DECAY)
-    pace = 1.0 if board.is_history else max(forgetfulness(board), _LEAST_FOLLOW)
-    follow = max(pace / _AVERAGED_ROWS, 4.0 / (age + 4.0))
+    kept = 1.0 - rate * (_WEIGHT_DECAY if is_timely else _LEAST_DECAY)
+    follow = max(pace(s.timing), _LEAST_FOLLOW) if is_timely else 1.0
+    follow = max(follow / _AVERAGED_ROWS, 4.0 / (age + 4.0))
     for column in range(turn_of(inputs.now, 4), inputs.n_columns, 4):
         _average(s.first_layer, s.input_rows[column], kept, follow, 4.0)
     for row in range(inputs.now & 15, min(KNOTS * (inputs.n_columns - 1), len(s.knots)), 16):

@@ -13,7 +13,7 @@ from river_lanol._transformer import HierarchicalNet
 from river_lanol.combiners import Combiner, FixedShare
 from river_lanol.experts import Frequency, Logistic, Mean
 from river_lanol.members._additive import DRIFTS, LANES
-from river_lanol.members._nets.kernels import Grove, run_grove
+from river_lanol.members._nets.kernels import NetsState, run_nets
 from river_lanol.radii import Adaptive
 
 _WIDTHS = (2, 1, 3, 2, 4, 1)  # how many features each net draws, in turn
@@ -44,7 +44,7 @@ class Nets(Member):
         `combiners.FixedShare()` by default. Any that can weigh a path will do.
     """
 
-    code = run_grove
+    code = run_nets
     builds_on = (
         ("Additive on fast Linear", "Linear fast", "Linear slow"),
         ("Additive on slow Linear", "Linear slow"),
@@ -113,10 +113,10 @@ class Nets(Member):
         hosted = len(self._hosting.horizons)
         return self._n_mixed * max(self._depths) * hosted + 3 if hosted > 1 else 0
 
-    def new_state(self, task: Task) -> Grove:
+    def new_state(self, task: Task) -> NetsState:
         assert self.net is not None and self.combiner is not None
-        s: Grove = new_paths(
-            Grove,
+        s: NetsState = new_paths(
+            NetsState,
             self.net.radius,
             self._depths,
             self._hosting,
@@ -139,5 +139,5 @@ class Nets(Member):
     def sizes(self, shared: dict[str, int]) -> dict[str, int]:
         return self._hosting.sizes(shared)
 
-    def wire(self, state: Grove) -> None:
+    def wire(self, state: NetsState) -> None:
         wire_paths(state, self._hosting)

@@ -3,28 +3,26 @@
 Each level's prior is learned, so a net answers mostly at the radius that suits the stream.
 """
 
-import math
-
 import numpy as np
 
 from river_lanol._ensemble import board as steps
 from river_lanol._math import terms
 from river_lanol._math.terms import CERTAINTY, WEIGHT, Terms
-from river_lanol._net.balls import MASS, per_ball
+from river_lanol._net.balls import per_ball
 from river_lanol._net.paths import open_paths, take_step
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.compiling import kernel, stage
 from river_lanol._runtime.fields import part, table
 from river_lanol._runtime.tables import Elastic
+from river_lanol._timing.pace import pace
 from river_lanol.members._nets.planting import Planting, tend_nets
 
 _LEVEL_DECAY = 0.9
 _LEAST_DEPTH = 3
-_LONG_STREAM, _ROWS_TO_DEEPEN = 2**14, 500.0  # rows
 _USEFUL = 1.3  # a level's prior, over its first
 
 
-class Grove(Planting):
+class NetsState(Planting):
     elastic = Elastic("balls", share=None, least=16)
 
     row = part(Terms)
@@ -33,11 +31,11 @@ class Grove(Planting):
     ball_terms = per_ball(np.float32, "outputs", 2, 4)
 
 
-_open = opener(Grove)
+_open = opener(NetsState)
 
 
 @kernel
-def _add_terms(s: Grove) -> None:
+def _add_terms(s: NetsState) -> None:
     advice, n = s.board.advice, 0
     for net in range(s.nets):
         for level in range(s.path_length[net]):
@@ -51,10 +49,9 @@ def _add_terms(s: Grove) -> None:
 
 
 @kernel
-def _learn_terms(s: Grove) -> None:
-    terms.learn_terms(s.row, s.ball_terms, s, steps.forgetfulness(s.board))
+def _learn_priors(s: NetsState) -> None:
     i = 0
-    for net in range(0 if s.board.purpose == steps.REHEARSAL else s.nets):
+    for net in range(s.nets):
         for level in range(s.path_length[net]):
             s.level_priors[net, level] = terms.nudged(
                 s.row.values[i], s.row.pulls[i] * s.row.values[i], s.age
@@ -63,7 +60,7 @@ def _learn_terms(s: Grove) -> None:
 
 
 @kernel
-def _open_terms(s: Grove, net: int) -> None:
+def _open_terms(s: NetsState, net: int) -> None:
     """Clear the terms of the net's new balls, and its priors if the root is one of them."""
     if s.path_kept[net] == 0:
         prior = s.top_priors[0]
@@ -77,17 +74,10 @@ def _open_terms(s: Grove, net: int) -> None:
 
 
 @kernel
-def _set_depths(s: Grove) -> None:
-    """Let each net go one level past the deepest that still corrects the last base.
-
-    Fine detail averages out in large balls, so in a long stream a net also gains a level each time
-    that its rows grow eightfold. It then keeps what is too old to be remembered as rows.
-    """
+def _set_depths(s: NetsState) -> None:
+    """Let each net go one level past the deepest that still corrects the last base."""
     for net in range(s.nets):
-        mass = s.tally[s.roots[net], MASS] if s.roots[net] >= 0 else 0.0
         depth, first_prior = _LEAST_DEPTH, s.top_priors[0, 3]
-        if mass > _LONG_STREAM:
-            depth += int(math.log2(mass / _ROWS_TO_DEEPEN) / 3.0)
         for level in range(s.net_depth[net]):
             if s.level_priors[net, level, 3] > _USEFUL * first_prior:
                 depth = max(depth, level + 2)
@@ -97,18 +87,17 @@ def _set_depths(s: Grove) -> None:
 
 
 @stage
-def run_grove(address: int, step: int, unused: int) -> None:
+def run_nets(address: int, step: int, is_heard: int) -> None:
     s = _open(address)
-    if step == steps.REVIEW and s.board.shock and s.board.is_history:
-        step = steps.RESET
-    if step == steps.LEARN:
-        _learn_terms(s)
-        if s.board.purpose == steps.REHEARSAL:  # the balls have counted this row
+    if step == steps.LEARN or step == steps.REHEARSE:
+        terms.learn_terms(s.row, s.ball_terms, s, pace(s.timing))
+        if step == steps.REHEARSE:  # the balls have counted this row
             return
+        _learn_priors(s)
     elif step == steps.REVIEW and s.board.is_rated:
         tend_nets(s)
         _set_depths(s)
-    take_step(open_paths(address), step)
+    take_step(open_paths(address), step, is_heard)
     if step == steps.ADVISE:
         _add_terms(s)
     elif step == steps.LEARN:

@@ -1,4 +1,4 @@
-"""The metric of the neighbour search: a weighted L1 distance, learned by gradient on the vote.
+"""A forest's metric: a weighted L1 distance, which a member may improve by its gradient.
 
 A weight is a feature's relevance times a learned factor, which also sees interactions. A row's
 age is one more feature, in column 0, so that the search forgets as fast as the stream drifts.
@@ -9,16 +9,15 @@ import math
 
 import numpy as np
 
-from river_lanol._ensemble.board import MemberState
-from river_lanol._inputs.memory import Memory
+from river_lanol._inputs.columns import Inputs
 from river_lanol._inputs.scales import COLLAPSED_RATIO
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import integer, link, scratch, size, table
 from river_lanol._runtime.lanes import exp, maximum, minimum, sqrt, total
+from river_lanol._runtime.tables import Tables
+from river_lanol._timing.pace import Timing
 
 _AGE_WEIGHT = 2e-5  # of one row, at first
-_AGE_WEIGHT_AFTER_DRIFT = 6e-4
-_DOUBT = 0.7  # the share of the factors that a full shock takes back
 _RELEVANCE_POWER, _LATE_POWER = 0.4, 0.7  # late labels teach the factors less
 _IMPORTANCE_POWER = 1.5
 _MOST_SCANNED = 12
@@ -29,8 +28,9 @@ _AGE_RATE = 0.03
 _STEP_MEMORY = 200.0  # rows
 
 
-class Metric(MemberState):
-    memory = link(Memory)
+class Metric(Tables):
+    inputs = link(Inputs)
+    timing = link(Timing)
     columns = size()
     n_steps = integer()
     log_factors = table(np.float32, "eights", 8)
@@ -47,10 +47,18 @@ class Metric(MemberState):
 
 
 @kernel
+def _mend(s: Metric) -> None:
+    for eight in range(len(s.inputs.z)):
+        if not abs(total(s.log_factors[eight] + s.squared_gradients[eight])) < math.inf:
+            s.log_factors[eight] = s.squared_gradients[eight] = 0.0
+
+
+@kernel
 def set_metric(s: Metric) -> None:
     """Join the columns' merits with what is learned, and set their importance to match."""
     mass, best = 1e-30, 1e-30
-    power = _LATE_POWER if s.board.usual_delay > 1.0 else _RELEVANCE_POWER
+    _mend(s)
+    power = _LATE_POWER if s.timing.usual_delay > 1.0 else _RELEVANCE_POWER
     for eight in range(len(s.inputs.z)):
         s.weights[eight] = exp(s.log_factors[eight]) * (_AGE_WEIGHT if eight == 0 else 0.0)
     for column in range(1, s.inputs.n_columns):
@@ -73,29 +81,12 @@ def set_metric(s: Metric) -> None:
 
 
 @kernel
-def is_broken(s: Metric) -> bool:
-    size = 0.0
-    for eight in range(len(s.inputs.z)):
-        size += total(s.log_factors[eight] + s.squared_gradients[eight])
-    return not abs(size) < math.inf
-
-
-@kernel
 def meet_columns(s: Metric) -> None:
     """Forget the factor of a column that has a new feature, or one that was spoiled until now."""
     for i in range(s.inputs.n_changes):
         column, ratio = s.inputs.changed[i], s.inputs.change_ratio[i]
         if column and not 0.0 < ratio <= COLLAPSED_RATIO:
             s.log_factors[column >> 3, column & 7] = 0.0
-
-
-@kernel
-def doubt_metric(s: Metric, shock: float) -> None:
-    """After a drift, even out the features and favour recent rows."""
-    age_factor = max(s.log_factors[0, 0], math.log(_AGE_WEIGHT_AFTER_DRIFT / _AGE_WEIGHT))
-    for eight in range(len(s.inputs.z)):
-        s.log_factors[eight] *= 1.0 - _DOUBT * shock
-    s.log_factors[0, 0] = age_factor
 
 
 @kernel

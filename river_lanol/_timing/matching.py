@@ -4,9 +4,9 @@ A near row alone proves nothing, since some other row is often near. A note is t
 row after row, the near note is the next in turn or is far nearer than any other.
 """
 
-from river_lanol._ensemble.ledger import Ledger, find_equal
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.lanes import above, minimum, total
+from river_lanol._timing.ledger import Ledger, find_equal
 
 _MEAN, _VARIANCE = range(2)
 _NEAR = 0.1  # a squared distance, over that of two rows at random
@@ -30,10 +30,10 @@ def _distance(s: Ledger, place: int) -> float:
 
 
 @kernel
-def _find_near(s: Ledger) -> int:
+def _find_near(s: Ledger, now: int) -> int:
     """Return the place of a note that is near and stands out, or -1."""
     deviation = s.sketch[0] - s.sketch_moments[_MEAN]
-    rate = 1.0 / min(s.inputs.now + 1.0, _SCALE_MEMORY)
+    rate = 1.0 / min(now + 1.0, _SCALE_MEMORY)
     s.sketch_moments[_MEAN] += deviation * rate
     s.sketch_moments[_VARIANCE] += (
         deviation * deviation + 1e-20 - s.sketch_moments[_VARIANCE]
@@ -44,7 +44,7 @@ def _find_near(s: Ledger) -> int:
         place, gap = s.newest, _distance(s, s.newest)
     credit = _CREDIT_WHEN_CONVINCED if s.near_share > 0.1 else _CREDIT
     s.search_credit = min(s.search_credit + credit, 16.0 * s.notes)
-    if (place >= 0 and s.inputs.now % _SEARCH_EVERY) or s.search_credit < s.n_notes:
+    if (place >= 0 and now % _SEARCH_EVERY) or s.search_credit < s.n_notes:
         return place
     s.search_credit -= s.n_notes
     nearest, least, second = -1, _NEAR, 1e30
@@ -62,12 +62,12 @@ def _find_near(s: Ledger) -> int:
 
 
 @kernel
-def find_note(s: Ledger) -> int:
+def find_note(s: Ledger, now: int) -> int:
     """Return the place of the current row's note, or -1."""
     place = find_equal(s)
     s.exact_share += ((place >= 0) + 1e-20 - s.exact_share) / _MEMORY
     if place < 0 and s.exact_share < 0.5 and s.n_vacant < s.n_notes:
-        near = _find_near(s)
+        near = _find_near(s, now)
         s.near_share += ((near >= 0) + 1e-20 - s.near_share) / _MEMORY
         if near >= 0:
             s.cursor = s.successors[near]

@@ -58,9 +58,15 @@ def _is_below(s: Order, column: int, roughness: float) -> bool:
 
 
 @kernel
-def has_runs(s: Order) -> bool:
-    """Say whether a target tends to be like the one before it."""
-    return _is_below(s, 0, _SMOOTH_TARGET)
+def _follow_features(s: Order) -> None:
+    inputs = s.inputs
+    for column in range(1, inputs.n_columns):
+        value = inputs.raw[column]
+        _follow_number(s, column, int(value) % 61 if holds_categories(inputs, column) else value)
+        if _is_below(s, column, _SMOOTH_FEATURE):
+            s.is_ordered = 1
+            is_date = inputs.role[inputs.slot_of[column]] != PLAIN
+            s.is_sorted |= not is_date and _is_below(s, column, _SORTED_FEATURE)
 
 
 @kernel
@@ -77,13 +83,8 @@ def follow_order(s: Order, y: float, with_features: bool) -> None:
         s.falls += ((y < previous) - s.falls) / s.moments[0, _COUNT]
     is_monotone = min(s.rises, s.falls) < _RARE_TURNS
     s.is_sorted = s.is_sorted_by_target = is_monotone and _is_below(s, 0, _SORTED_TARGET)
-    s.is_ordered = has_runs(s)
-    for column in range(1, inputs.n_columns if with_features else 0):
-        value = inputs.raw[column]
-        _follow_number(s, column, int(value) % 61 if holds_categories(inputs, column) else value)
-        if _is_below(s, column, _SMOOTH_FEATURE):
-            s.is_ordered = 1
-            is_date = inputs.role[inputs.slot_of[column]] != PLAIN
-            s.is_sorted |= not is_date and _is_below(s, column, _SORTED_FEATURE)
+    s.is_ordered = _is_below(s, 0, _SMOOTH_TARGET)
+    if with_features:
+        _follow_features(s)
     n_steps = s.moments[0, _COUNT] * (s.moments[0, _STEPS] if inputs.is_classifier else s.rises)
     s.is_shuffled = n_steps > _LEAST_STEPS and not s.is_ordered

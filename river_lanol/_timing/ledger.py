@@ -1,50 +1,45 @@
 """Predictions that wait for their labels.
 
-A note holds the advice as it was given, and is found again by a hash of the row's features. Equal
-rows queue up, oldest first. When the ledger is full, a note's chance to stay falls as one over
-its age, so some are there at any delay.
+A note has a place, at which its owner keeps what was said, and is found again by a hash of the
+row's features. Equal rows queue up, oldest first. When the ledger is full, a note's chance to stay
+falls as one over its age, so some are there at any delay.
 
     heads[bucket] ─▶ note ─later─▶ note ─▶ -1
 """
 
+from typing import Any
+
 import numpy as np
 
-from river_lanol._inputs.columns import Inputs
 from river_lanol._inputs.rows import Rows
 from river_lanol._runtime.compiling import kernel
-from river_lanol._runtime.fields import integer, link, real, scratch, scratch_integer, size, table
+from river_lanol._runtime.fields import integer, real, scratch, scratch_integer, size, table
 from river_lanol._runtime.lanes import scramble
 from river_lanol._runtime.tables import Elastic, Tables
 
-TIME, N_OUTPUTS, CENTRE, SPREAD = range(4)  # the lanes of `frames`
 _STEPS = 2.0**16  # of a sketch, in 1
 _LARGEST_SKETCHED = 1e7  # a category or a date is hashed
 _CANDIDATES = 4  # notes compared for each one dropped
 
 
-def _per_note(dtype: type, *axes: str | int, below: str | None = None) -> np.ndarray:
+def per_note(dtype: type, *axes: str | int, below: str | None = None) -> np.ndarray:
     return table(dtype, "notes", *axes, used="n_notes", below=below)  # type: ignore[no-any-return]
 
 
 class Ledger(Tables):
     elastic = Elastic("notes", 0.15, least=1, most=2**14, yields=True, sure_share=0.015)
 
-    inputs = link(Inputs)
-    outputs = size()
-    width = size()
     notes = size()
     n_notes = integer(at_most="notes")  # places ever used
     n_vacant = integer(at_most="n_notes")
     n_opened = integer()
     newest = integer()  # its place
     vacant = table(np.int32, "notes", used="n_vacant", below="n_notes")
-    keys = _per_note(np.int64)
-    serials = _per_note(np.int64)  # 0 where vacant
-    successors = _per_note(np.int32)  # the place of the next note opened
-    sketches = _per_note(np.float32, 8)
-    frames = _per_note(np.float64, 4)
-    doubts = _per_note(np.float64, 8)
-    advice = _per_note(np.float32, "outputs", "width")
+    keys = per_note(np.int64)
+    serials = per_note(np.int64)  # 0 where vacant
+    successors = per_note(np.int32)  # the place of the next note opened
+    sketches = per_note(np.float32, 8)
+    times = per_note(np.int64)  # the rows that had been learned
     # The search for a row whose numbers were changed on the way; see `matching`.
     cursor = integer()
     exact_share = real()
@@ -102,13 +97,13 @@ class Ledger(Tables):
 
 
 @kernel
-def identify_row(s: Ledger, rows: Rows, row: int) -> None:
+def identify_row(s: Ledger, name_codes: Any, rows: Rows, row: int) -> None:
     """Set `key` and `sketch`. They are the same before and after the row's features have slots."""
     key, s.sums[0] = 0, 0.0
     for i in range(rows.starts[row], rows.starts[row + 1]):
         slot, value = rows.slots[i], rows.values[i]
         if value == value:
-            name = int(s.inputs.name_code[slot]) if slot >= 0 else -1 - slot
+            name = int(name_codes[slot]) if slot >= 0 else -1 - slot
             key += scramble(name, value + 0.0)
             # Whole steps add up exactly, in any order.
             steps = value * _STEPS if abs(value) < _LARGEST_SKETCHED else scramble(0, value) >> 22
@@ -152,10 +147,10 @@ def _drop_one(s: Ledger) -> None:
 
 
 @kernel
-def open_note(s: Ledger) -> int:
+def open_note(s: Ledger, now: int) -> int:
     """Return the place of a new note on the current row, or -1 if it has just had one."""
     newest = min(s.newest, s.notes - 1)
-    if s.serials[newest] and s.keys[newest] == s.key and s.frames[newest, TIME] == s.inputs.now:
+    if s.serials[newest] and s.keys[newest] == s.key and s.times[newest] == now:
         return -1
     if s.n_vacant == 0 and s.n_notes == s.notes:
         _drop_one(s)
@@ -167,7 +162,7 @@ def open_note(s: Ledger) -> int:
     s.n_opened += 1
     s.successors[newest], s.successors[place], s.newest = place, place, place
     s.keys[place], s.serials[place], s.sketches[place] = s.key, s.n_opened, s.sketch[0]
-    s.frames[place, TIME], s.later[place] = s.inputs.now, 0
+    s.times[place], s.later[place] = now, 0
     bucket = s.key % len(s.heads)
     if s.tails[bucket]:
         s.later[s.tails[bucket] - 1] = place + 1

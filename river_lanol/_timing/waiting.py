@@ -6,12 +6,12 @@ would be frauds, and a model would learn to tell fraud by the date.
 
 import numpy as np
 
-from river_lanol._ensemble.ledger import Ledger, claim_note
 from river_lanol._inputs import sample
 from river_lanol._inputs.sample import Sample
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import integer, link, part, real, size, table
 from river_lanol._runtime.tables import Elastic, Tables
+from river_lanol._timing.ledger import Ledger, claim_note
 
 _WAIT_MEMORY = 20.0  # rows of a class
 _EARLY = 0.6  # of the usual wait
@@ -23,7 +23,7 @@ class Waiting(Tables):
     elastic = Elastic("entries", share=0.04, least=0, most=2**20, yields=True)
 
     ledger = link(Ledger)
-    # A row's time is its note's serial number, and its lot the note's place.
+    # A row's time is its note's serial number, and its draw the note's place.
     queue = part(Sample)
     outputs = size()
     n_released = integer()

@@ -1,0 +1,117 @@
+"""Which rows of history are kept from the members, so that they can test them.
+
+Each row has a draw in [0, 1), and is held out while that is below `share`. The share falls as rows
+come, so held rows are freed over time. The draw is a hash of the features, so that the copies of a
+row, from oversampling or a second pass, are all on one side.
+
+Rows can also repeat by nature, and holding out all copies would leave a case unlearned. Such a
+group is released: it is heavy, or its targets differ, or nearly every row is a repeat.
+"""
+
+import math
+
+import numpy as np
+
+from river_lanol._inputs.columns import Inputs
+from river_lanol._math.scalars import RANDOM_MODULUS, uniform
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.fields import integer, real, scratch_integer, size, table
+from river_lanol._runtime.lanes import scramble
+from river_lanol._runtime.tables import Elastic, Tables
+
+NEVER = 1.0  # the draw of a row that is never held out
+_LARGEST_SHARE, _LEAST_SHARE = 0.1, 0.03
+_ENOUGH_HELD = 1000.0
+_HEAVY_GROUP = 0.02  # of all rows
+_LEAST_NOVELTY = 0.15
+_NOVELTY_MEMORY = 200.0
+_DRAW, _COUNT, _TARGET, _STATE = range(4)
+_HELD, _MEMORISED, _NOISY = range(3)
+_DISTINCTIVE_BITS, _CATEGORY_BITS = 14.0, 2.0
+_STEPS = 2**24  # of a draw, so that a float32 holds it
+
+
+class Holdout(Tables):
+    elastic = Elastic("groups", share=0.02, least=16, most=1024, grows=False, yields=True)
+
+    groups = size()
+    random_state = integer(at_most=RANDOM_MODULUS - 1)
+    n_offered = integer()
+    share = real()
+    novelty = real()  # the share of recent rows that were not repeats
+    last_key = integer()
+    run = integer()  # repeats of the last row's features in a row
+    is_repeat = scratch_integer()
+    seen = table(np.uint16, "groups", 8, used="n_groups")
+    held_groups = table(np.float32, "groups", 4, used="n_groups")
+
+    @property
+    def n_groups(self) -> int:
+        return int(self.groups) if self.n_offered else 0
+
+
+@kernel
+def _is_distinctive(s: Inputs) -> bool:
+    """Say whether the current row is so detailed that an equal one is a copy, and no chance."""
+    bits = 0.0
+    for i in range(s.n_values):
+        slot, value = s.row_slots[i], s.row_values[i]
+        if s.is_category[slot] or s.rows_between[slot] > 1.5:
+            bits += _CATEGORY_BITS
+        elif abs(value * 100.0 - round(value * 100.0)) > 1e-6 and s.spread[slot]:
+            return True
+        else:
+            bits += math.log2(1.0 + s.spread[slot] * (3.0 if value == math.floor(value) else 30.0))
+        if bits >= _DISTINCTIVE_BITS:
+            return True
+    return False
+
+
+@kernel
+def _group_of(s: Holdout, draw: float) -> int:
+    return int(draw * _STEPS) % s.groups  # type: ignore[no-any-return]
+
+
+@kernel
+def _note_novelty(s: Holdout, key: int, y: float, is_distinctive: bool) -> None:
+    code = scramble(key, y)
+    group, lane, tag = (code >> 19) % s.groups, code >> 16 & 7, code & 0xFFFF | 1
+    s.is_repeat, s.seen[group, lane] = is_distinctive and s.seen[group, lane] == tag, tag
+    s.n_offered += 1
+    s.novelty += (1 - s.is_repeat - s.novelty) / min(float(s.n_offered), _NOVELTY_MEMORY)
+    s.share = min(max(_ENOUGH_HELD / s.n_offered, _LEAST_SHARE), _LARGEST_SHARE)
+
+
+@kernel
+def holdout_draw(s: Holdout, inputs: Inputs, key: int, y: float, is_needed: bool) -> float:
+    """Return the draw of the current row, which hashes to `key`. One needed is not held."""
+    is_distinctive = _is_distinctive(inputs)
+    _note_novelty(s, key, y, is_distinctive)
+    if not is_distinctive:  # it repeats by chance, so each copy is a fresh test
+        return NEVER if is_needed else uniform(s)
+    s.run, s.last_key = s.run + 1 if key == s.last_key else 0, key
+    draw = (scramble(key, 0.0) % _STEPS) / _STEPS
+    if draw >= s.share:
+        return NEVER
+    at = _group_of(s, draw)
+    if s.held_groups[at, _DRAW] != draw:
+        s.held_groups[at] = 0.0
+        s.held_groups[at, _DRAW], s.held_groups[at, _TARGET] = draw, y
+    count = s.held_groups[at, _COUNT] = s.held_groups[at, _COUNT] + 1.0
+    is_common = count > _HEAVY_GROUP * s.n_offered + 8.0
+    if s.held_groups[at, _TARGET] != np.float32(y) and (s.run == 0 or is_common):
+        s.held_groups[at, _STATE] = _NOISY
+    elif is_needed or is_common or (count > 2.0 and s.run == 0 and s.novelty < _LEAST_NOVELTY):
+        s.held_groups[at, _STATE] = max(s.held_groups[at, _STATE], _MEMORISED)
+    if s.held_groups[at, _STATE] == _NOISY:  # each copy is a fresh test
+        return uniform(s)
+    return draw if s.held_groups[at, _STATE] == _HELD else NEVER
+
+
+@kernel
+def is_fair_test(s: Holdout, draw: float) -> bool:
+    """Say whether a row is held out, and no copy of it has been learned."""
+    if draw >= s.share:
+        return False
+    at = _group_of(s, draw)
+    return s.held_groups[at, _DRAW] != draw or s.held_groups[at, _STATE] != _MEMORISED  # type: ignore[no-any-return]
