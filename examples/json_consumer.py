@@ -17,6 +17,7 @@ import os
 import pickle
 import sys
 import time
+import unicodedata
 from pathlib import Path
 
 import river_lanol as lanol
@@ -44,10 +45,16 @@ def save(state, output, checkpoint):
     draft.replace(checkpoint)
 
 
+def tidied(fields):
+    """Drop stray spaces and spell accents one way, since a model compares text to the letter."""
+    texts = {k: v.strip() for k, v in fields.items() if isinstance(v, str) and k != "id"}
+    return fields | {k: unicodedata.normalize("NFC", v) for k, v in texts.items()}
+
+
 def answer(model, line):
     """Return the record for one line. A refused line leaves the model as it was."""
     try:
-        event = json.loads(line.decode("utf-8-sig"))
+        event = json.loads(line.decode("utf-8-sig"), object_hook=tidied)
         if not isinstance(event, dict) or "x" not in event or event.keys() - {"id", "x", "y"}:
             raise ValueError('A line must be an object with "x", and at most "y" and "id" besides.')
         record = {"id": event["id"]} if "id" in event else {}
@@ -129,7 +136,9 @@ def main():
         sys.exit("Stopped. The next run resumes from the last checkpoint.")
     if args.events.stat().st_size > state["read"]:
         unfinished = f"{args.events}, line {state['line']}: not a whole JSON object yet"
-        print(f"{unfinished}, so it is left for the next run.", file=sys.stderr)
+        print(
+            f"{unfinished}, and no line feed ends it. It waits for the next run.", file=sys.stderr
+        )
     print(f"{state['predicted']} lines predicted and {state['refused']} refused so far.")
 
 

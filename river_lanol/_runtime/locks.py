@@ -1,10 +1,13 @@
 """Locks for models, which survive signal handlers and `os.fork`."""
 
+import inspect
 import os
 import threading
 import time
 import weakref
 from _thread import RLock
+
+import numba
 
 _TURN = 0.05  # seconds to wait for one lock while holding others
 _PATIENCE = 60.0  # seconds; enough for a thread that compiles kernels under its lock
@@ -32,6 +35,15 @@ def check_is_between_rows(lock: RLock) -> None:
             "This model is half way through a row, as when a signal handler interrupts it, so it "
             "was not saved. Have the handler set a flag, and save between two rows."
         )
+
+
+def n_parallel_threads() -> int:
+    """Return how many threads may share a frame.
+
+    Under gevent or eventlet they would be greenlets, which gain nothing. And while one waited,
+    another could pass a lock from before the patch, to which all greenlets are one thread.
+    """
+    return int(numba.config.NUMBA_NUM_THREADS) if inspect.isbuiltin(threading.get_ident) else 1
 
 
 def _hold_all() -> None:

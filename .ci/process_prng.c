@@ -1,0 +1,7 @@
+/* River's Rust module needs this function of Windows 10, which Wine 8 lacks. */
+#include <windows.h>
+#include <ntsecapi.h>
+
+__declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE data, SIZE_T length) {
+    return RtlGenRandom(data, (ULONG)length);
+}
