@@ -50,6 +50,7 @@ class Board(Tables):
     width = size()  # of `advice`, a multiple of 4
     random_state = integer(at_most=RANDOM_MODULUS - 1)
     error_peak = real()  # a regressor's largest recent error, standardised
+    error_peak_rose_at = integer()
     usual_error = real()  # its mean absolute error
     trust = table(np.float32, 1, "width")  # the stacker's weight on each piece of advice
 

@@ -17,12 +17,11 @@ START, DROP, PROMOTE = range(1, 4)  # what Python is asked to do with the rival
 
 # A row is worth from -1 to 1 to the rival.
 _LONGEST_LEAD = 8.0
-_BEATEN = -16.0
+_BEATEN, _SHARE_LOST = 16.0, 0.1  # how far its score falls from its best, before it is dropped
 _UPKEEP = 0.02  # for each row, so that a tie ends
-_LEAST_PATIENCE, _AMPLE_PATIENCE = 256.0, 2.0**17
+_LEAST_PATIENCE, _AMPLE_PATIENCE = 256, 2**17
 _WILD_MEMORY = 16.0  # rows
-_MISS_MEMORY = 512.0
-_REACH = 1.5  # times the model's widest miss
+_SAME_SCALE = 3.0  # the most that two spreads differ by, as a factor
 
 
 class Contest(Tables):
@@ -31,15 +30,35 @@ class Contest(Tables):
     rows_before = integer()  # those that the model's forerunners had learned without it
     promoted_at = integer()  # counting those
     wild_share = real()  # of the last targets
-    evidence_needed = real()  # of a collapse, for the next call
-    widest_miss = real()
+    quiet_rows = integer()  # since the targets' range collapsed
+    next_call = integer()  # at so many of those
+    cycle_rows = integer()  # the longest such spell that has ended,
+    cycle_spread = real()  # while the scale was this
     lead = real()  # the rival's, of late
     score = real()  # and in all
-    best_score = real()  # of any rival that was dropped: how long a cycle can be
+    best_score = real()
     patience = real()  # the score at which it is promoted
     rival = scratch_integer()  # the address of its driver, or 0
-    is_followed = scratch_integer()  # for the row at hand
     loss = scratch_real()  # on the last row learned, of the model that owns these tables
+
+
+@kernel
+def _outlasts_cycles(s: Contest) -> bool:
+    """Follow a spell of quiet targets. Say whether it has now lasted twice as long as any before."""
+    inputs = s.board.inputs
+    spread, evidence = inputs.spread[TARGET], inputs.collapse_evidence[TARGET]
+    if not spread / _SAME_SCALE <= s.cycle_spread <= spread * _SAME_SCALE:
+        s.cycle_rows = 0
+    if evidence == 0.0:
+        if s.quiet_rows > s.cycle_rows:
+            s.cycle_rows, s.cycle_spread = s.quiet_rows, spread
+        s.quiet_rows, s.next_call = 0, 2 * s.cycle_rows
+        return False
+    s.quiet_rows += 1
+    if evidence < ENOUGH or s.quiet_rows < s.next_call:
+        return False
+    s.next_call = 2 * s.quiet_rows + _LEAST_PATIENCE
+    return True
 
 
 @kernel
@@ -48,12 +67,7 @@ def calls_for_rival(s: Contest) -> bool:
     board = s.board
     if board.inputs.is_classifier == 0:
         s.wild_share += ((board.y != board.given) + 1e-20 - s.wild_share) / _WILD_MEMORY
-        evidence = board.inputs.collapse_evidence[TARGET]
-        s.evidence_needed = max(s.evidence_needed * (evidence > 0.0), ENOUGH)
-        if evidence >= s.evidence_needed:
-            s.evidence_needed = 2.0 * evidence
-            return True
-        if s.wild_share > 0.5 and s.rival == 0:
+        if _outlasts_cycles(s) or (s.wild_share > 0.5 and s.lead <= 0.0):
             s.wild_share = 0.0
             return True
     # Live rows teach the stacker whom to trust after a drift, but history's tests are too few.
@@ -63,18 +77,6 @@ def calls_for_rival(s: Contest) -> bool:
 @kernel
 def note_miss(s: Contest, miss: float) -> None:
     s.loss = min(miss * miss, 1e300)
-    kept = 1.0 if s.rival else 1.0 - 1.0 / _MISS_MEMORY
-    s.widest_miss = max(s.widest_miss * kept, abs(miss))
-
-
-@kernel
-def follows_rival(s: Contest, rival: Board) -> bool:
-    """Say whose answer to give. A rival sleeps where the model is sure of something far else.
-
-    That is a machine's return from standby, which the model sees coming and the rival cannot.
-    """
-    gap = abs(rival.answer[0] - s.board.answer[0])
-    return bool(s.lead > 0.0 and (rival.inputs.is_classifier or gap <= _REACH * s.widest_miss))
 
 
 @kernel
@@ -82,8 +84,8 @@ def score_round(s: Contest, rival_loss: float) -> None:
     """Credit the rival with its share of the difference in loss, whatever the scale of both."""
     gain = (s.loss - rival_loss) / (s.loss + rival_loss + s.board.inputs.is_classifier + 1e-300)
     s.lead, s.score = clamp(s.lead + gain, _LONGEST_LEAD), s.score + gain - _UPKEEP
-    s.best_score = max(s.best_score, s.score if s.lead <= 0.0 else 0.0)
-    if s.score < _BEATEN:
+    s.best_score = max(s.best_score, s.score)
+    if s.score < s.best_score * (1.0 - _SHARE_LOST) - _BEATEN:
         s.request = DROP
     elif s.score > s.patience and s.lead > 0.0:
         s.request = PROMOTE
@@ -93,5 +95,5 @@ def score_round(s: Contest, rival_loss: float) -> None:
 def call_rival(s: Contest) -> None:
     if s.rival == 0:
         s.patience = min(max(s.board.inputs.now, _LEAST_PATIENCE), _AMPLE_PATIENCE)
-        s.score, s.patience = 0.0, max(s.patience, 2.0 * s.best_score)
-    s.request, s.lead, s.score = START, 0.0, max(s.score, 0.0)
+        s.score, s.best_score, s.patience = 0.0, 0.0, max(s.patience, 2 * s.cycle_rows)
+    s.request, s.lead = START, 0.0

@@ -45,7 +45,6 @@ class Rival(Capacity):
         contest = self.parts["contest"]
         contest.promoted_at = former.rows_before + model.inputs.now
         contest.rows_before = max(contest.promoted_at - self.inputs.now, 0)
-        contest.best_score = former.best_score
         model.rival, model.parts, model.bytes_beside = None, self.parts, self.bytes_beside
         model.inputs, model.board, model.externals = self.inputs, self.board, self.externals
         for external in self.externals.values():

@@ -76,7 +76,7 @@ def _take_label_with_rival(d: Driver, rival: Driver, y: float, w: float) -> None
         s.loss, rival.contest.loss = own_loss, rival_loss
     if is_classifier or d.board.is_late == rival.board.is_late or d.board.y != y:
         contest.score_round(s, rival.contest.loss)
-    if rival_calls if s.lead > 0.0 else is_called:
+    if rival_calls or (is_called and s.lead <= 0.0):
         contest.call_rival(s)
 
 
@@ -90,8 +90,7 @@ def _take_row(d: Driver, rows_address: int, row: int, mode: int) -> None:
         _ask(d, rows, row, mode | modes.PREDICT * is_scored, _OWN)
         if s.rival:
             _ask(rival, rows, row, mode | modes.PREDICT * is_scored, _RIVAL)
-        s.is_followed = s.rival != 0 and contest.follows_rival(s, rival.board)
-    leader = rival if s.is_followed else d
+    leader = rival if s.rival and s.lead > 0.0 else d
     if mode & modes.PREDICT:
         for output in range(d.inputs.n_outputs):
             rows.answers[row, output] = leader.board.answer[output]

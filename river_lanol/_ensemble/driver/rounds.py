@@ -7,7 +7,10 @@ from river_lanol._ensemble.driver.state import Driver
 from river_lanol._inputs.scales import TARGET, believed, standardised, widest_error
 from river_lanol._math.errors import measure_errors
 from river_lanol._math.outliers import LULL, WILD, tamed
+from river_lanol._math.scalars import clamp
 from river_lanol._runtime.compiling import call_stage, kernel
+
+_ROWS_PER_PAUSE, _LONGEST_PAUSE = 1024, 16  # rows between two rises of the error's peak
 
 
 @kernel
@@ -109,7 +112,12 @@ def credible_target(d: Driver, prediction: float) -> float:
     error, peak = tamed(board.target - answer, board.error_peak + 1e-5, age)
     # Between rare events the target stands still, and that is no sign that they have shrunk.
     is_idle = board.y == inputs.previous[TARGET] and inputs.idle[TARGET] > LULL
-    board.error_peak = (
-        max(board.error_peak, abs(error)) if is_idle else min(peak, widest_error(inputs))
-    )
+    # A few bad targets in a row count as one, or each would make the next more credible.
+    period = min(inputs.now // _ROWS_PER_PAUSE, _LONGEST_PAUSE)
+    if abs(error) < abs(board.target - answer):
+        if inputs.now - board.error_peak_rose_at < period:
+            return answer + clamp(error, board.error_peak)
+        board.error_peak_rose_at = inputs.now
+    peak = max(board.error_peak, abs(error)) if is_idle else min(peak, widest_error(inputs))
+    board.error_peak = peak
     return answer + error
