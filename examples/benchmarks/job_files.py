@@ -17,6 +17,8 @@ import json
 import math
 import random
 import re
+import sys
+import unicodedata
 from datetime import datetime
 
 import numpy as np
@@ -120,7 +122,19 @@ def _read_feature(path, name, cells):
     values = streams.read_column(path, name, cells, False)
     if str in map(type, values):
         _check_words(path, name, first)
+        _note_misspellings(path, name, cells)
     return values
+
+
+def _note_misspellings(path, name, cells):
+    spellings = {}
+    for cell in dict.fromkeys(cells):
+        plain = unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
+        if (other := spellings.setdefault(plain, cell)) != cell:
+            print(
+                f"{path}: {name!r} has {other!a} and {cell!a} as two categories.", file=sys.stderr
+            )
+            return
 
 
 def _check_words(path, name, cell):

@@ -61,7 +61,7 @@ def compare(job, chosen, seed, is_single_net):
     timing = f"frozen after {job.history:,}" if job.history else f"labels {job.delay:,} rows late"
     print(f"\n{job.name}: {job.task}, {len(job.targets):,} rows, {timing}\n")
     metric = "RMSE" if job.task == "regression" else "log loss"
-    print(f"| model | {metric} | CPU µs a row |\n|---|--:|--:|")
+    print(f"| model | {metric} | CPU us a row |\n|---|--:|--:|")
     errors, name = [], "single net" if is_single_net else "forest"
     for title, prepare in ({name: lambda job: ours(job, seed, is_single_net)} | chosen).items():
         error, microseconds = measure(job, prepare(job))

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 
-from river_lanol._runtime.signals import uninterrupted as uninterrupted
+from river_lanol._runtime.signals import uninterrupted
 
 Progress = bool | Callable[[int, int], object] | None
 

@@ -10,14 +10,23 @@ from typing import Any, Self
 
 _NUMBERS = [number for number in sorted(_signal.valid_signals()) if number < 32]
 _Action = ctypes.c_char * 256  # room for any system's `struct sigaction`, which is not looked into
-_sigaction = ctypes.PyDLL(None).sigaction if os.name == "posix" else lambda *arguments: None
+_sigaction = ctypes.PyDLL(None).sigaction if os.name == "posix" else None
+_get_in_c = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(("PyOS_getsig", ctypes.pythonapi))
+_set_in_c = ctypes.PYFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p)(
+    ("PyOS_setsig", ctypes.pythonapi)
+)
 
 
 def _replace_handler(number: int, handler: Callable[..., Any]) -> None:
     """Replace Python's handler, and keep the one in C, where polars and others put their own."""
-    _sigaction(number, None, action := _Action())
-    _signal.signal(number, handler)
-    _sigaction(number, action, None)
+    if _sigaction:  # which, unlike Python's functions, also keeps the handler's flags
+        _sigaction(number, None, action := _Action())
+        _signal.signal(number, handler)
+        _sigaction(number, action, None)
+    else:
+        in_c = _get_in_c(number)
+        _signal.signal(number, handler)
+        _set_in_c(number, in_c)
 
 
 class uninterrupted(contextlib.ContextDecorator):

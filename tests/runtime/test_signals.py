@@ -101,15 +101,12 @@ def test_a_held_handler_runs_once_the_outermost_block_has_ended():
 def test_a_handler_that_another_library_has_put_in_c_stays_there():
     printed = run_python("""
 import ctypes, signal
-import polars
 from river_lanol._runtime.signals import uninterrupted
 
-in_c = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(("PyOS_getsig", ctypes.pythonapi))
-before = in_c(signal.SIGINT)
+handler = ctypes.PYFUNCTYPE(None, ctypes.c_int)(lambda number: print("in C"))
+ctypes.pythonapi.PyOS_setsig(signal.SIGINT, handler)
 with uninterrupted():
     pass
-after = in_c(signal.SIGINT)
-signal.signal(signal.SIGINT, signal.default_int_handler)
-print(after == before, in_c(signal.SIGINT) != before)
+ctypes.PyDLL("ucrtbase" if hasattr(ctypes, "windll") else None)["raise"](signal.SIGINT)
 """)
-    assert printed.split() == ["True", "True"]
+    assert printed.strip() == "in C"
