@@ -39,7 +39,7 @@ def test_a_loop_takes_the_steps_of_pythons():
         assert fold_range(*case) == fold_range.py_func(*case)
 
 
-@pytest.mark.parametrize("pair", itertools.product([-1.5, 2, math.nan], repeat=2))
+@pytest.mark.parametrize("pair", list(itertools.product([-1.5, 2, math.nan], repeat=2)))
 def test_min_max_and_int_are_pythons_also_for_nan(pair):
     assert extremes(*pair) == pytest.approx(extremes.py_func(*pair), nan_ok=True)
 
