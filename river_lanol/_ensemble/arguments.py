@@ -6,7 +6,7 @@ from typing import Any
 from river_lanol._ensemble.capacity import LARGEST_SIZE
 from river_lanol._runtime.checks import check_number, shown
 
-DEFAULT_SIZE = 32  # MiB
+DEFAULT_SIZE = 64  # MiB
 
 
 def check_max_size(max_size: float, smallest: float) -> float:

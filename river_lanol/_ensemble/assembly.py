@@ -15,17 +15,16 @@ from river_lanol._ensemble.member import Member, Task
 from river_lanol._ensemble.metric import Metric
 from river_lanol._ensemble.notes import Notes
 from river_lanol._inputs.columns import Inputs
-from river_lanol._inputs.memory import Memory
-from river_lanol._inputs.sample import Sample
 from river_lanol._inputs.scales import WINDOW
 from river_lanol._math.scalars import RANDOM_MODULUS
 from river_lanol._runtime.tables import Tables
+from river_lanol._store import Store
 from river_lanol._timing.holdout import Holdout
 from river_lanol._timing.order import Order
 from river_lanol._timing.pace import Timing
 from river_lanol._timing.waiting import Waiting
 
-_MOST_SHARED = 0.85  # of the room, so that some is left for balls
+_MOST_SHARED = 0.6  # of the room; the rest is for rows and balls
 _AMPLE_ROOM = 2**24  # bytes
 _FIRST_PEAK = 2.0  # standardised
 _PROBE = 600  # the elastic size at which a unit's bytes are measured
@@ -87,15 +86,14 @@ def lay_out_members(recipe: Recipe) -> tuple[list[Span], int]:
 def new_parts(recipe: Recipe, spans: list[Span], width: int) -> dict[str, Tables]:
     """Return every part by name, not yet sized."""
     members, task, rng = recipe.members, recipe.task, random.Random(recipe.seed)
-    board, sample, holdout = (
+    board, holdout = (
         kind(width=width, error_peak=_FIRST_PEAK, random_state=rng.randrange(1, RANDOM_MODULUS))
-        for kind in (Board, Sample, Holdout)
+        for kind in (Board, Holdout)
     )
     driver = Driver(
         stages=len(spans),
         n_members=len(members),
         keeps_notes=recipe.keeps_notes,
-        keeps_memory=any(member.uses_memory for member in members),
         can_test=not all(member.runs_in_python for member in members),
         has_rivals=recipe.has_rivals,
         target_is_bounded=recipe.target_range is not None,
@@ -120,9 +118,8 @@ def new_parts(recipe: Recipe, spans: list[Span], width: int) -> dict[str, Tables
         "order": Order(),
         "holdout": holdout,
         "ledger": Notes(width=width),
-        "waiting": Waiting(random_state=1),
-        "memory": Memory(),
-        "sample": sample,
+        "waiting": Waiting(),
+        "store": Store(dims=1, is_searched=any(member.uses_memory for member in members)),
         "metric": Metric(),
         "alarm": Alarm(),
         "contest": Contest(),
@@ -160,6 +157,7 @@ def wire(parts: Mapping[str, Any], spans: list[Span]) -> int:
         codes[i], states[i] = type(span.member).code(), state.address
         if span.member.uses_errors:
             driver.errors_end = span.first + len(span.advice)
+    parts["store"].wire()
     driver.has_externals = any(span.member.runs_in_python for span in spans)
     advisers = [span for span in spans if span.advice and span.member.uses_errors]
     watched = [span for span in advisers if span.member.is_watched] or advisers

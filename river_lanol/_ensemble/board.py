@@ -76,7 +76,7 @@ class Board(Tables):
     n_issued = scratch_integer()  # the classes that were known then
     errors = scratch(np.float32, "outputs", "width")  # of `advice`
     is_rated = scratch_integer()  # at REVIEW: whether the columns have new merits
-    place = scratch_integer()  # at REVIEW: the row's place in the memory, or -1
+    place = scratch_integer()  # from REVIEW on: the row's number in the store, or -1
 
 
 class MemberState(Tables):

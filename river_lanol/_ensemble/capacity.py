@@ -118,9 +118,9 @@ class Capacity:
     @uninterrupted()  # or a kernel could be left with the address of freed tables
     def refit(self, slots: int, outputs: int, new_name_bytes: int = 0) -> None:
         parts, driver, sizes = self.parts, self.parts["driver"], self.planned_sizes(slots, outputs)
-        unused = set() if driver.keeps_notes else {"ledger", "sample", "holdout"}
+        unused = set() if driver.keeps_notes else {"ledger", "holdout"}
         unused |= set() if driver.keeps_notes and self.is_classifier else {"waiting"}
-        unused |= set() if driver.keeps_memory else {"memory"}
+        unused |= set() if driver.keeps_notes or parts["store"].is_searched else {"store"}
         beside = {name: self.bytes_beside.get(name, 0) for name in parts if name not in unused}
         python = _PYTHON_BYTES + outputs * _BYTES_PER_CLASS
         python += _room_for_names(slots, self.vocabulary.name_bytes + new_name_bytes)
@@ -214,6 +214,7 @@ class Capacity:
         s.n_slots = n_slots
         for clock in [name for name, role in roles.items() if role == HALF_HOUR]:
             self._chain_calendar(clock)
+        self.parts["store"].widen()
         if self.rival:
             self.rival.meet_features()
         self.admitted(roles)

@@ -11,19 +11,19 @@ import numpy as np
 
 from river_lanol._inputs.columns import Inputs
 from river_lanol._inputs.scales import COLLAPSED_RATIO
-from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.compiling import call_stage, kernel
 from river_lanol._runtime.fields import integer, link, scratch, size, table
 from river_lanol._runtime.lanes import exp, maximum, minimum, sqrt, total
 from river_lanol._runtime.tables import Tables
+from river_lanol._store import WEIGH, Store
 from river_lanol._timing.pace import Timing
 
 _AGE_WEIGHT = 2e-5  # of one row, at first
 _RELEVANCE_POWER, _LATE_POWER = 0.4, 0.7  # late labels teach the factors less
 _IMPORTANCE_POWER = 1.5
-_MOST_SCANNED = 12
-_UNSCANNED = 0.1  # the share of the weight that the scan may leave out
 _FACTOR_RATE = 0.022
 _FACTOR_DECAY = 0.0003
+_SETTLING = 8000.0  # rows of one law, after which the steps shrink
 _AGE_RATE = 0.03
 _STEP_MEMORY = 200.0  # rows
 
@@ -31,14 +31,12 @@ _STEP_MEMORY = 200.0  # rows
 class Metric(Tables):
     inputs = link(Inputs)
     timing = link(Timing)
+    store = link(Store)
     columns = size()
     n_steps = integer()
     log_factors = table(np.float32, "eights", 8)
     weights = table(np.float32, "eights", 8)  # sums to 1, age aside
     squared_gradients = table(np.float32, "eights", 8)  # the mean squared gradient
-    n_scanned = integer(at_most="columns")
-    scanned = table(np.int32, "columns", used="n_scanned", below="columns")
-    scan_weights = table(np.uint16, "columns", used="n_scanned")
     gradient = scratch(np.float32, "eights", 8)
 
     @property
@@ -68,16 +66,11 @@ def set_metric(s: Metric) -> None:
     for column in range(1, s.inputs.n_columns):
         s.weights[column >> 3, column & 7] = s.inputs.importance[column] / mass
         s.inputs.importance[column] = (s.inputs.importance[column] / best) ** _IMPORTANCE_POWER
-    # The scan takes the weightiest columns; the full metric then ranks what it found.
-    s.n_scanned, ceiling, left = 0, 2.0, 1.0
-    while s.n_scanned < min(_MOST_SCANNED, s.inputs.n_columns - 1) and left > _UNSCANNED:
-        chosen, weight = 0, 0.0
-        for column in range(1, s.inputs.n_columns):
-            share = s.weights[column >> 3, column & 7] * (1.0 - 1e-9 * column)  # no ties
-            if weight < share < ceiling:
-                chosen, weight = column, share
-        s.scanned[s.n_scanned], s.scan_weights[s.n_scanned] = chosen, int(weight * 65535.0)
-        s.n_scanned, ceiling, left = s.n_scanned + 1, weight, left - weight
+    # In history, a row's age says nothing of the rows that will be asked about.
+    s.store.weights[0] = 0.0 if s.timing.is_history else s.weights[0, 0]
+    for column in range(1, s.inputs.n_columns):
+        s.store.weights[column] = s.weights[column >> 3, column & 7]
+    call_stage(s.store.code, s.store.own_address, WEIGH, 0)
 
 
 @kernel
@@ -98,6 +91,7 @@ def step_metric(s: Metric, w: float) -> None:
         along += total(s.gradient[eight])
     by_age, age_factor = s.gradient[0, 0], s.log_factors[0, 0]
     s.n_steps += 1
+    pace = 1.0 / math.sqrt(1.0 + (s.inputs.now - s.store.regime_start) / _SETTLING)
     rate = min(w, 1.0) / min(s.n_steps + 6.0, _STEP_MEMORY)
     for eight in range(len(s.inputs.z)):
         # The weights are scaled to sum to 1, so raising them all changes nothing.
@@ -110,9 +104,11 @@ def step_metric(s: Metric, w: float) -> None:
     for eight in range(len(s.inputs.z)):
         size = sqrt(s.squared_gradients[eight] + (0.3 * usual / s.inputs.n_columns + 1e-20))
         step = minimum(maximum(s.gradient[eight] / size, -8.0), 8.0) * min(w, 4.0)
-        moved = s.log_factors[eight] * (1.0 - _FACTOR_DECAY) - step * _FACTOR_RATE
-        s.log_factors[eight] = minimum(maximum(moved, -4.0), 4.0)
+        moved = (
+            s.log_factors[eight] * (1.0 - _FACTOR_DECAY * pace * pace) - step * _FACTOR_RATE * pace
+        )
+        s.log_factors[eight] = minimum(maximum(moved, -6.0), 6.0)
     age_step = min(max(by_age / np.sqrt(s.squared_gradients[0, 0] + 1e-20), -20.0), 20.0) * min(
         w, 4.0
     )
-    s.log_factors[0, 0] = min(max(age_factor - age_step * _AGE_RATE, -2.0), 8.0)
+    s.log_factors[0, 0] = min(max(age_factor - age_step * _AGE_RATE, -10.0), 8.0)

@@ -18,9 +18,10 @@ _SEALED = ("slots", "marks", "takes_clocks", "budget", "is_fitted")  # a format 
 _SHARED_WITH_RIVAL = ("slots", "n_slots", "n_columns", "outputs")
 # Saved tables must agree with the recipe on these.
 _SETTINGS = {
-    "driver": ("stages", "n_members", "keeps_memory", "can_test", "target_is_bounded"),
+    "driver": ("stages", "n_members", "can_test", "target_is_bounded"),
     "inputs": ("is_classifier", "is_euclidean"),
     "board": ("width",),
+    "store": ("is_searched",),
     "ledger": ("width",),
 }
 
@@ -88,20 +89,17 @@ def _load_parts(recipe: Recipe, saved: Mapping[str, Any], advice: Any) -> dict[s
 
 
 def _check_sizes(engine: Capacity) -> None:
-    inputs, memory, sample = engine.inputs, engine.parts["memory"], engine.parts["sample"]
+    inputs, store = engine.inputs, engine.parts["store"]
     for name, sizes in engine.planned_sizes(inputs.slots, inputs.outputs).items():
         if not engine.parts[name].has_sizes(sizes):
             raise ValueError(f"its {name} does not fit its features and classes")
-    labels = np.append(
-        memory.past_targets[: memory.n_remembered], sample.row_targets[: sample.n_rows]
-    )
+    labels = store.row_targets[: store.n_rows]
     if len(engine.classes) != inputs.n_outputs * inputs.is_classifier or (
         engine.is_classifier and not ((labels >= 0) & (labels < inputs.n_outputs)).all()
     ):
         raise ValueError("the classes do not fit the outputs")
-    slots = sample.entry_slots[: sample.n_entries]
-    if not ((slots >= 0) & (slots < inputs.n_slots)).all():
-        raise ValueError("the sampled rows do not fit the features")
+    if store.room and store.dims < inputs.n_columns - 1:
+        raise ValueError("the stored rows do not fit the features")
 
 
 def load(recipe: Recipe, nominal: Iterable[Hashable], saved: dict[str, Any]) -> Engine:

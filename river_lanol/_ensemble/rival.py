@@ -38,6 +38,7 @@ class Rival(Capacity):
             own.slot_of[column] = slot = model.slot_of[column]
             own.column_of[slot] = column
         own.n_columns, own.n_outputs = model.n_columns, model.n_outputs
+        self.parts["store"].widen()
 
     def succeed(self) -> None:
         """Take the model's place, and its room."""

@@ -1,30 +1,32 @@
 """Rows that a model has learned, read back from its tables in the form in which rows go in."""
 
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from river_lanol._ensemble.engine import Engine
-from river_lanol._explain.balls import nets_of
 from river_lanol._inputs.calendar import HALF_HOUR, HOUR_OF_WEEK, INSTANT
-from river_lanol._inputs.columns import CATEGORY_STEP, absent_z
 from river_lanol._inputs.entries import Indices
 from river_lanol._inputs.frames import Floats
+from river_lanol._inputs.rows import Rows, open_rows
 from river_lanol._inputs.scales import TARGET
 from river_lanol._inputs.values import Clock
+from river_lanol._runtime.compiling import entry
+from river_lanol._store import open_store
+from river_lanol._store.log import recall_row
 
 Numbers = dict[int, float]  # a row, by slot
 
-_CANDIDATES = 1024
+_CANDIDATES, _MEASURED = 1024, 64  # rows
 _TARGET_EMPHASIS = 2.0
 _HALF_HOUR_SECONDS = 1800
 _EPOCH_HALF_HOUR_OF_WEEK = 3 * 48  # a Thursday
-_CODE_BITS = 0xFFFFF  # of a category, in the memory
 
 
 class Examples(NamedTuple):
     rows: list[Numbers]
-    targets: Floats  # a class is its index
+    numbers: Indices  # in the store
     weights: Floats
 
 
@@ -57,35 +59,51 @@ def _fold_calendars(engine: Engine, rows: list[Numbers]) -> list[Numbers]:
     return rows
 
 
-def _spans(sample: Any, picked: Indices) -> tuple[Indices, Indices]:
-    ends = sample.row_ends
-    return np.where(picked > 0, ends[picked - 1], 0), ends[picked]
+@entry
+def _unpack(store_address: int, rows_address: int) -> None:
+    """Fill the entries of rows, whose `modes` hold their numbers in the store."""
+    store, rows, at = open_store(store_address), open_rows(rows_address), 0
+    for row in range(rows.height):
+        recall_row(store, rows.modes[row])
+        for i in range(store.inputs.n_values):
+            rows.slots[at], rows.values[at] = store.inputs.row_slots[i], store.inputs.row_values[i]
+            at += 1
+        rows.starts[row + 1] = at
 
 
-def sampled(engine: Engine, picked: Indices) -> Examples:
-    """Return some rows of the uniform sample."""
-    s = engine.parts["sample"]
-    slots, values = s.entry_slots, s.entry_values
-    rows = [
-        dict(zip(slots[a:b].tolist(), values[a:b].tolist())) for a, b in zip(*_spans(s, picked))
-    ]
-    return Examples(_fold_calendars(engine, rows), s.row_targets[picked], s.row_weights[picked])
+def _entries(engine: Engine, picked: Indices) -> tuple[Indices, Indices, Floats]:
+    """Return where each of some stored rows starts, and all their slots and values."""
+    store = engine.parts["store"]
+    ends = store.row_ends
+    n_cells = int(ends[picked].sum() - ends[picked[picked > 0] - 1].sum())
+    rows = Rows(height=len(picked), n_entries=n_cells)
+    rows.modes[:], engine.parts["driver"].advised_key = picked, 0
+    _unpack(store.address, rows.address)
+    return rows.starts, rows.slots[: rows.starts[-1]], rows.values[: rows.starts[-1]]
+
+
+def usual_width(engine: Engine) -> float:
+    """Return about how many values a stored row has, and at least 1."""
+    picked = spread_over(engine.parts["store"].n_rows, _MEASURED)
+    return max(len(_entries(engine, picked)[1]) / max(len(picked), 1), 1.0)
+
+
+def stored(engine: Engine, picked: Indices) -> Examples:
+    store, (starts, slots, values) = engine.parts["store"], _entries(engine, picked)
+    rows = [dict(zip(slots[a:b].tolist(), values[a:b].tolist())) for a, b in pairwise(starts)]
+    return Examples(_fold_calendars(engine, rows), picked, store.row_weights[picked])
 
 
 def _profiles(engine: Engine, picked: Indices) -> Floats:
-    """Describe sampled rows by their target and their columns, each with mean 0 and variance 1."""
-    s, inputs = engine.parts["sample"], engine.inputs
-    starts, ends = _spans(s, picked)
-    lengths = ends - starts
-    entries = (ends - lengths.cumsum()).repeat(lengths) + np.arange(lengths.sum())
-    slots, values = s.entry_slots[entries], s.entry_values[entries]
+    """Describe stored rows by their target and their columns, each with mean 0 and variance 1."""
+    inputs, (starts, slots, values) = engine.inputs, _entries(engine, picked)
     z = np.clip((values - inputs.centre[slots]) * inputs.inverse[slots], -3.0, 3.0)
     profiles = np.zeros((len(picked), inputs.n_columns))
     # A category falls to one side by its hash, and a word counts by being there.
-    profiles[np.arange(len(picked)).repeat(lengths), inputs.column_of[slots]] = np.where(
+    profiles[np.arange(len(picked)).repeat(np.diff(starts)), inputs.column_of[slots]] = np.where(
         inputs.is_category[slots], 2 * (values % 2) - 1, z + (inputs.inverse[slots] == 0)
     )
-    profiles[:, TARGET] = s.row_targets[picked]
+    profiles[:, TARGET] = engine.parts["store"].row_targets[picked]
     profiles -= profiles.mean(axis=0)
     profiles /= profiles.std(axis=0) + 1e-100
     profiles[:, TARGET] *= _TARGET_EMPHASIS
@@ -93,8 +111,8 @@ def _profiles(engine: Engine, picked: Indices) -> Floats:
 
 
 def typical(engine: Engine, count: int) -> list[Numbers]:
-    """Return a few sampled rows whose means match those of all, or else one empty row."""
-    picked = spread_over(engine.parts["sample"].n_rows, _CANDIDATES)
+    """Return a few stored rows whose means match those of all, or else one empty row."""
+    picked = spread_over(engine.parts["store"].n_rows, _CANDIDATES)
     if len(picked) > count:
         profiles, chosen = _profiles(engine, picked), []
         # What each row would add to the squared length of the chosen rows' sum.
@@ -106,39 +124,4 @@ def typical(engine: Engine, count: int) -> list[Numbers]:
             costs[best] = np.inf
             best = int(costs.argmin())
         picked = picked[chosen]
-    return sampled(engine, picked).rows or [{}]
-
-
-def _whole_codes(engine: Engine) -> dict[float, float]:
-    """Map the bits of a category that the memory keeps to its code, where a ball has that."""
-    inputs, codes = engine.inputs, list[float]()
-    for s in nets_of(engine):
-        centres = s.centres[: s.n_balls].ravel()
-        codes += np.unique(centres[(centres > _CODE_BITS) & (centres < 2**48)]).tolist()
-    has_categories = inputs.is_category[: inputs.n_slots].any()
-    return {int(c) & _CODE_BITS: c for c in codes if has_categories and c.is_integer()}
-
-
-def remembered(engine: Engine, picked: Indices) -> Examples:
-    """Return some rows of the members' memory. It keeps only the features that have columns."""
-    memory, inputs, codes = engine.parts["memory"], engine.inputs, _whole_codes(engine)
-    past = memory.past_rows[picked].reshape(len(picked), inputs.columns).astype(np.float64)
-    rows: list[Numbers] = [{} for _ in picked]
-    for column, slot in enumerate(inputs.slot_of[1 : inputs.n_columns].tolist(), start=1):
-        z = past[:, column]
-        if inputs.is_category[slot]:
-            is_there = z > 0
-            values = [codes.get(bits, bits) for bits in (z / CATEGORY_STEP - 1).tolist()]
-        else:
-            gap = absent_z(inputs, slot)
-            is_there = z > gap / 2 if gap < -1.0 else np.ones(len(z), bool)
-            numbers = inputs.centre[slot] + z * inputs.spread[slot]
-            # Members treat whole numbers apart, so the rounding error of `z` must go.
-            is_whole = np.abs(numbers - numbers.round()) < 1e-4 * min(inputs.spread[slot], 100.0)
-            values = np.where(is_whole, numbers.round(), numbers).tolist()
-        for row in np.flatnonzero(is_there).tolist():
-            rows[row][slot] = values[row]
-    targets = memory.past_targets[picked].astype(np.float64)
-    if not engine.is_classifier:
-        targets = inputs.centre[TARGET] + inputs.spread[TARGET] * targets
-    return Examples(_fold_calendars(engine, rows), targets, memory.past_weights[picked])
+    return stored(engine, picked).rows or [{}]

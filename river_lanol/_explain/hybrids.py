@@ -8,12 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from river_lanol._ensemble import assembly
 from river_lanol._ensemble.capacity import users_name
 from river_lanol._ensemble.engine import Engine
 from river_lanol._explain.examples import Numbers
 from river_lanol._inputs.frames import Floats
-from river_lanol._inputs.memory import Memory
 from river_lanol._inputs.rows import PREDICT, Rows
 from river_lanol._inputs.spellings import spelt
 from river_lanol._inputs.values import Clock
@@ -51,7 +49,7 @@ class Prober:
     """Asks a model about made-up rows. It notes no prediction and changes nothing."""
 
     def __init__(self, engine: Engine) -> None:
-        self.engine, self.parts, self.driver = engine, engine.parts, engine.address
+        self.engine, self.driver = engine, engine.address
         known = engine.vocabulary.slots
         self.names: dict[int, Hashable] = dict(zip(known.values(), known))
         self.x: Mapping[Any, Any] | None = None
@@ -60,14 +58,6 @@ class Prober:
     def _allocate(self, n_entries: int) -> None:
         n_answers = max(self.engine.inputs.n_outputs, 1)
         self.rows = Rows(height=_HEIGHT, n_entries=n_entries, n_answers=n_answers)
-
-    def use_memory(self, memory: Memory) -> None:
-        """Turn to a twin of the model, which shares all that is learned but for the memory."""
-        engine = self.engine
-        self.parts = {name: part.reader() for name, part in engine.parts.items()}
-        self.parts["memory"] = memory
-        assembly.join(self.parts)
-        self.driver = assembly.wire(self.parts, engine.spans)
 
     def read(self, x: Mapping[Any, Any]) -> Numbers:
         """Take `x` as the own row of every pair to come."""
@@ -134,10 +124,8 @@ class Prober:
             engine.run(self.driver, self.rows.address, 1, PREDICT)
         row = {name: value for name, value in own.items() if name not in swapped}
         row |= {name: value for name, value in other.items() if name in swapped}
-        for name, external in engine.externals.items():
+        for external in engine.externals.values():
             try:
                 external.ask(row)
             except KeyError:  # it cannot do without a feature that the other row lacks
                 external.ask({**own, **row})
-            if self.parts is not engine.parts:  # it has answered into the model, not the twin
-                self.parts[f"member {name}"].said[:] = engine.parts[f"member {name}"].said

@@ -15,30 +15,22 @@ from river_lanol._explain import examples
 from river_lanol._explain.examples import Examples
 from river_lanol._explain.hybrids import Prober
 from river_lanol._inputs.frames import Floats
-from river_lanol._inputs.scales import TARGET, standardised
 
 _MOST_ROWS, _FEWEST_ROWS = 1500, 32
-_FAIR_SAMPLE = 200  # rows; a smaller one gives way to a much larger memory
 _MOST_ANSWERS, _MOST_HOSTED_ANSWERS = 20_000, 5000
 _MOST_VALUES = 2**23  # in all the rows that are answered
 _FEWEST_FEATURES = 64  # that are tried, however wide the rows
 _LEAST_PROBABILITY = 1e-4
-_FAR = 30.0  # standard deviations
-_SEARCHED_AT_ONCE = 64
 
 
 def _kept_rows(engine: Engine) -> Examples:
     """Return as many rows as there is time for."""
-    sample, memory = engine.parts["sample"], engine.parts["memory"]
-    is_sampled = sample.n_rows >= min(memory.n_remembered / 2, _FAIR_SAMPLE)
-    width = 1 + sample.n_entries / max(sample.n_rows, 1) if is_sampled else engine.inputs.n_columns
+    width = 1 + examples.usual_width(engine)
     n_answers = min(
         _MOST_HOSTED_ANSWERS if engine.externals else _MOST_ANSWERS, _MOST_VALUES / width
     )
     count = min(max(int(n_answers / width), _FEWEST_ROWS), _MOST_ROWS)
-    if is_sampled:
-        return examples.sampled(engine, examples.spread_over(sample.n_rows, count))
-    return examples.remembered(engine, examples.spread_over(memory.n_remembered, count))
+    return examples.stored(engine, examples.spread_over(engine.parts["store"].n_rows, count))
 
 
 def _features_to_try(prober: Prober, kept: Examples) -> set[Hashable]:
@@ -51,43 +43,19 @@ def _features_to_try(prober: Prober, kept: Examples) -> set[Hashable]:
     return {users_name(prober.names[slot]) for slot in slots.tolist()}
 
 
-def _places_in_memory(prober: Prober, kept: Examples) -> Iterator[int]:
-    """Find the remembered row that is most like each kept row, by its columns and its target."""
-    inputs, memory = prober.engine.inputs, prober.engine.parts["memory"]
-    n = memory.n_remembered
-    past = memory.past_rows[:n].reshape(n, -1).copy()
-    past[:, TARGET] = memory.past_targets[:n]
-    wanted = np.zeros((len(kept.rows), inputs.columns), np.float32)
-    for z, row, y in zip(wanted, kept.rows, kept.targets.tolist()):
-        prober.answers(prober.pair(row, row), np.ones((1, 0), bool))
-        z[:] = inputs.z.ravel()
-        z[TARGET] = y if inputs.is_classifier else standardised(inputs, TARGET, y)
-    is_category = inputs.is_category[inputs.slot_of] > 0
-    for z in (past, wanted):
-        z[:, is_category] = np.sin(z[:, is_category])  # a hash is huge, and its size means nothing
-        z.clip(-_FAR, _FAR, out=z)
-    lengths = (past * past).sum(axis=1)
-    for some in np.split(wanted, range(_SEARCHED_AT_ONCE, len(wanted), _SEARCHED_AT_ONCE)):
-        yield from (lengths - 2.0 * some @ past.T).argmin(axis=1).tolist()
-
-
 def _forgetting_each(prober: Prober, kept: Examples) -> Iterator[int]:
     """Go through the kept rows, each hidden from KNN in its turn.
 
     KNN would recall a whole row's own target and lose it with any shuffle, even of a useless
-    feature. The prober is therefore given a twin of the model, with a memory of its own.
+    feature.
     """
-    engine = prober.engine
-    if not engine.parts["memory"].n_remembered:
-        yield from range(len(kept.rows))
-        return
-    places, memory = list(_places_in_memory(prober, kept)), engine.parts["memory"].resized()
-    prober.use_memory(memory)
-    for row, at in enumerate(places):
-        columns, weight = memory.past_rows[at].copy(), memory.past_weights[at]
-        memory.past_rows[at], memory.past_weights[at] = -_FAR, 0.0
-        yield row
-        memory.past_rows[at], memory.past_weights[at] = columns, weight
+    store = prober.engine.parts["store"]
+    try:
+        for row, number in enumerate(kept.numbers.tolist()):
+            store.hidden = number + 1
+            yield row
+    finally:
+        store.hidden = 0
 
 
 def _losses(whole: Floats, shuffled: Floats, is_classifier: bool) -> Floats:

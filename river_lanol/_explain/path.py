@@ -29,10 +29,10 @@ def follow(engine: Engine, x: Any) -> Path:
     """Predict `x`, and read how from the scratch tables."""
     answers = engine.predict(x, PREDICT).tolist()
     (s,), n_outputs = balls.nets_of(engine), engine.inputs.n_outputs
-    n_levels, n_runner = s.n_awake, s.n_runner
-    levels, lanes = np.divmod(s.spans[:n_runner], 4)
+    n_levels, n_experts = s.n_awake, s.n_experts
+    levels, lanes = np.divmod(s.experts[:n_experts], 4)
     # The floor leaves a ball of no weight with the plain mean of its experts.
-    shares = np.maximum(s.mixer.shares[:n_runner], 1e-200)
+    shares = np.maximum(s.mixer.shares[:n_experts], 1e-200)
     seating = (levels == np.arange(n_levels)[:, None]) * shares
     weights = seating.sum(axis=1)
     with np.errstate(invalid="ignore"):

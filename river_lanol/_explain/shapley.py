@@ -86,8 +86,7 @@ def _play(
 
 def background(engine: Engine) -> list[examples.Numbers]:
     """Return the rows that every explanation starts from."""
-    sample = engine.parts["sample"]
-    width = max(sample.n_entries / max(sample.n_rows, 1), 1.0)
+    width = examples.usual_width(engine)
     affordable = max(int(_MOST_VALUES / (2 * width * width)), _FEWEST_TYPICAL_ROWS)
     return examples.typical(engine, min(affordable, _TYPICAL_ROWS))
 

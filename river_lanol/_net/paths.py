@@ -31,8 +31,8 @@ class Paths(Experts):
     ball_errors = per_ball(np.float64)
     own_address = scratch_integer()
     route_code = scratch_integer()  # 0 to follow the nearest child
-    n_seated = scratch_integer()  # the experts that answered, in the net at hand
-    seats = scratch(np.int64, "awake")  # each one's 4 * level + lane
+    n_experts = scratch_integer()  # the experts that answered, in the net at hand
+    experts = scratch(np.int64, "awake")  # each one's 4 * level + lane
     blended = scratch(np.float64, "outputs")
 
     def verify(self) -> None:
@@ -52,7 +52,7 @@ def _tell_experts(s: Paths, step: int, net: int) -> None:
 
 
 @kernel
-def _seat(s: Paths, net: int) -> None:
+def _gather(s: Paths, net: int) -> None:
     """Hand the awake experts to the combiner, and have it weigh them."""
     # A ball's first expert remembers longest. The others would repeat the last of ordered rows.
     n, n_lanes = 0, min(s.hosted, 1) if rehearsals(s.timing) else s.hosted
@@ -63,9 +63,9 @@ def _seat(s: Paths, net: int) -> None:
                     s.mixer.hand[n] = s.standings[s.path[net, level], lane]
                 else:
                     _mixer.fresh(s.mixer, n, max(n - s.hosted, -1), s.horizon_priors[0, lane])
-                s.seats[n] = 4 * level + lane
+                s.experts[n] = 4 * level + lane
                 n += 1
-    s.n_seated = n
+    s.n_experts = n
     if n:
         _mixer.weigh(s.mixer, n)
 
@@ -140,12 +140,14 @@ def advise_paths(s: Paths, is_heard: bool) -> None:
         s.blended[output] = 0.0
     for net in range(s.n_mixed):
         _tell_experts(s, steps.ADVISE, net)
-        _seat(s, net)
-        n_answering += s.n_seated > 0
+        _gather(s, net)
+        n_answering += s.n_experts > 0
         for output in range(inputs.n_outputs):
             answer = 0.0
-            for i in range(s.n_seated):
-                answer += s.mixer.shares[i] * s.advice[net, s.seats[i] >> 2, output, s.seats[i] & 3]
+            for i in range(s.n_experts):
+                answer += (
+                    s.mixer.shares[i] * s.advice[net, s.experts[i] >> 2, output, s.experts[i] & 3]
+                )
             s.blended[output] += answer
         if s.notes_advice and is_heard:
             _note_advice(s, net)
@@ -169,19 +171,19 @@ def judge_paths(s: Paths) -> None:
         if is_recalled:
             _recall_advice(s, net)
         if is_recalled or s.n_mixed > 1:
-            _seat(s, net)
-        for i in range(s.n_seated):
-            s.mixer.forecasts[i] = s.advice[net, s.seats[i] >> 2, output, s.seats[i] & 3]
-        if s.n_seated:
-            _mixer.update(s.mixer, s.n_seated, 1.0 if inputs.is_classifier else board.y, board.w)
+            _gather(s, net)
+        for i in range(s.n_experts):
+            s.mixer.forecasts[i] = s.advice[net, s.experts[i] >> 2, output, s.experts[i] & 3]
+        if s.n_experts:
+            _mixer.update(s.mixer, s.n_experts, 1.0 if inputs.is_classifier else board.y, board.w)
         _store_standings(s, net, 0)
 
 
 @kernel
 def _store_standings(s: Paths, net: int, first_level: int) -> None:
-    for i in range(s.n_seated):
-        if first_level <= s.seats[i] >> 2 < s.path_length[net]:
-            s.standings[s.path[net, s.seats[i] >> 2], s.seats[i] & 3] = s.mixer.hand[i]
+    for i in range(s.n_experts):
+        if first_level <= s.experts[i] >> 2 < s.path_length[net]:
+            s.standings[s.path[net, s.experts[i] >> 2], s.experts[i] & 3] = s.mixer.hand[i]
 
 
 @kernel

@@ -6,11 +6,11 @@ would be frauds, and a model would learn to tell fraud by the date.
 
 import numpy as np
 
-from river_lanol._inputs import sample
-from river_lanol._inputs.sample import Sample
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import integer, link, part, real, size, table
 from river_lanol._runtime.tables import Elastic, Tables
+from river_lanol._store import log
+from river_lanol._store.log import RowLog
 from river_lanol._timing.ledger import Ledger, claim_note
 
 _WAIT_MEMORY = 20.0  # rows of a class
@@ -20,11 +20,11 @@ _WAIT, _COUNT = range(2)
 
 
 class Waiting(Tables):
-    elastic = Elastic("entries", share=0.04, least=0, most=2**20, yields=True)
+    elastic = Elastic("room", share=0.04, least=0, most=2**24, yields=True)
 
     ledger = link(Ledger)
     # A row's time is its note's serial number, and its draw the note's place.
-    queue = part(Sample)
+    queue = part(RowLog)
     outputs = size()
     n_released = integer()
     longest_wait = real()  # of any class, in predictions
@@ -53,12 +53,12 @@ def defers(s: Waiting, place: int, y: float, w: float) -> bool:
         s.watermark += (ledger.serials[place] - s.watermark) / _WAIT_MEMORY + 1.0
         return False
     s.longest_wait *= 1.0 - 0.01 / _WAIT_MEMORY  # in case all labels have become quicker
-    if sample.is_full(queue) and s.n_released:
-        sample.thin(queue, s.n_released, 0.0, 1.0)
+    if log.is_full(queue) and s.n_released:
+        log.drop_oldest(queue, s.n_released)
         s.n_released = 0
-    if count < _WAIT_MEMORY or ledger.serials[place] <= s.watermark or sample.is_full(queue):
+    if count < _WAIT_MEMORY or ledger.serials[place] <= s.watermark or log.is_full(queue):
         return False
-    sample.append_row(queue, ledger.serials[place], y, w, place)
+    log.append_row(queue, ledger.serials[place], y, w, place)
     claim_note(ledger, place)
     return True
 
@@ -68,7 +68,9 @@ def next_due(s: Waiting) -> int:
     """Return the next row of the queue if its time has come, or else -1."""
     queue, row = s.queue, s.n_released
     if row >= queue.n_rows:
-        s.n_released = queue.n_rows = queue.n_entries = 0
+        if row:
+            log.drop_oldest(queue, queue.n_rows)
+        s.n_released = 0
         return -1
     is_overdue = s.ledger.n_opened - queue.row_times[row] > s.longest_wait / _EARLY
     if queue.row_times[row] > s.watermark and not is_overdue:

@@ -18,7 +18,7 @@ def _split_off_parts(old: Old) -> None:
         current, network["spare_regime"] = np.split(network.pop("regimes"), 2)
         parts["alarm"] |= take(network, *_ALARM, "last_errors") | {"regime": current}
     for vote in old.of_kind("KNN")[::-1]:
-        parts["metric"] = take(vote, *_METRIC, "n_scanned", "scanned", "scan_weights")
+        parts["metric"] = take(vote, *_METRIC)
 
 
 def _split_frames(ledger: Fields) -> None:

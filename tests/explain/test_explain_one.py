@@ -56,7 +56,8 @@ def test_few_features_get_their_exact_shapley_values(kind):
     teach(model, [(x, y if label is None else round(y)) for x, y in learned])
     by_area = {x["area"]: x for x, _ in learned}
     area = model._engine.vocabulary.slots["area"]
-    others = [by_area[row[area]] for row in shapley.background(model._engine)]
+    areas = [row[area] for row in shapley.background(model._engine)]  # stored to six digits
+    others = [by_area[min(by_area, key=lambda a: abs(a - v))] | {"area": v} for v in areas]
     x = {"area": 0.9, "city": "Oslo", "when": datetime.datetime(2024, 1, 1, 9, tzinfo=ZONE)}
     found = model.explain_one(x, label)
     score = model.predict_one if label is None else lambda row: log_odds(model, row, label)

@@ -6,9 +6,9 @@ import pytest
 
 import river_lanol as lanol
 from river_lanol import members
-from river_lanol._inputs.memory import BLOCK
 from river_lanol._math.outliers import least_noise
 from river_lanol._math.terms import CERTAINTY, WEIGHT
+from river_lanol.members._knn.neighbours import AGES, DISTANCES, TARGETS
 from river_lanol.members._mlp.network import AVERAGED, TRAINED
 from tests.naive import members as naive
 from tests.naive import neighbours
@@ -182,33 +182,38 @@ def test_recent_keeps_running_means_through_changes_of_scale():
     assert said == pytest.approx([naive.running_mean(y, each) for each in horizons], rel=0.01)
 
 
-def searches(n_rows, max_size):
-    """Yield the tables after each prediction, every row's distance, and the ring's order."""
-    model = lanol.NetForestRegressor(max_size=max_size, seed=1, members=[members.KNN(effort=100)])
-    for t, row in enumerate(np.random.default_rng(0).normal(size=(n_rows, 3))):
-        x = dict(enumerate(row.tolist()))
-        model.predict_one(x)
-        s = model._engine.parts["member KNN"]
-        if t >= 3:
-            order = np.roll(np.arange(s.memory.n_remembered), -s.memory.next_place)
-            past, weights = s.memory.past_rows[order, 0, 1:], s.weights[0]
-            yield s, neighbours.distances(past, s.inputs.z[0, 1:], weights[1:], weights[0]), order
-        model.learn_one(x, float(np.sin(2 * row).sum()))
-
-
 def test_while_every_row_is_a_neighbour_the_vote_is_exact():
-    for s, distances, order in searches(32, 32):
-        expected = [neighbours.vote(distances, s.memory.past_targets[order], p) for p in (6, 14)]
-        assert s.board.advice[0, s.first : s.first + 2] == pytest.approx(expected, abs=1e-3)
+    X, model = (
+        np.random.default_rng(0).normal(size=(32, 3)),
+        lanol.NetForestRegressor(members=[members.KNN()]),
+    )
+    y = np.sin(2 * X).sum(axis=1)
+    for t, row in enumerate(X):
+        model.predict_one(x := dict(enumerate(row.tolist())))
+        s = model._engine.parts["member KNN"]
+        if t >= 16:
+            z, weights = (X - s.inputs.centre[1:4]) * s.inputs.inverse[1:4], s.store.weights
+            distances = neighbours.distances(z[:t], s.inputs.z[0, 1:4], weights[1:4], weights[0])
+            targets = (y[:t] - s.inputs.centre[0]) * s.inputs.inverse[0]
+            distances += 5e-4 + 0.1 * distances.max()
+            expected = [neighbours.vote(distances, targets, p) for p in (4, 10)]
+            assert s.board.advice[0, s.first : s.first + 2] == pytest.approx(expected, abs=0.01)
+        model.learn_one(x, y[t])
 
 
-def test_the_scan_finds_the_nearest_row_also_after_the_ring_wraps():
-    found = []
-    for s, distances, order in searches(2000, 0.25):
-        # The oldest rows share their block with the newest, and are no longer scanned.
-        stale = -s.memory.next_place % BLOCK if s.memory.n_remembered == s.memory.ring else 0
-        found.append(order[stale + distances[stale:].argmin()] in s.nearest[: s.n_found])
-    assert s.memory.ring < 1500 and np.mean(found) > 0.99
+def test_the_local_plane_is_weighted_ridge_regression():
+    X, y = wavy(600)
+    model, s = alone(members.KNN(), X[:500], y[:500])
+    for row in X[500:].to_numpy():
+        model.predict_one(dict(zip(X, row.tolist())))
+        rows, weights = 499 - s.found[AGES].astype(int), s.store.weights[1:4]
+        offsets = ((X.to_numpy()[rows] - row) * s.inputs.inverse[1:4])[:, weights > 0.04].clip(
+            -3, 3
+        )
+        distances, targets = s.found[DISTANCES], s.found[TARGETS]
+        widths = neighbours.vote(distances, distances, 4) / weights[weights > 0.04]
+        expected = neighbours.plane(offsets, distances**-4.0, targets, 0.01 * widths**2)
+        assert s.board.advice[0, s.first + 4] == pytest.approx(expected, abs=0.03)
 
 
 def test_the_metric_follows_the_gradient_of_the_vote_s_loss():
@@ -216,19 +221,22 @@ def test_the_metric_follows_the_gradient_of_the_vote_s_loss():
     model, s = alone(members.KNN(), X[:300], y[:300])
 
     def look():
-        found = s.nearest[: s.n_found]
-        gaps = np.minimum(abs(s.memory.past_rows[found, 0, :4] - s.inputs.z[0, :4]), 3.0)
-        gaps[:, 0] = s.ages[: s.n_found]
-        return gaps, s.memory.past_targets[found], s.weights[0, :4].astype(float)
-
-    for gaps, targets, weights in lessons(model, X[300:], y[300:], look):
-        expected = naive.gradient(
-            lambda w, g=gaps, t=targets: (
-                (neighbours.vote(g @ w + 0.045, t, 6) - s.board.target) ** 2
-            ),
-            weights,
-            step=1e-8,
+        ages = s.found[AGES].astype(int)
+        z = (X.to_numpy()[s.store.n_rows - 1 - ages] - s.inputs.centre[1:4]) * s.inputs.inverse[1:4]
+        gaps = np.minimum(abs(z - s.inputs.z[0, 1:4]), 3.0)
+        return (
+            gaps,
+            s.found[DISTANCES].astype(float),
+            s.found[TARGETS].copy(),
+            s.store.weights[1:4].copy(),
         )
-        expected *= weights  # it learns their logarithms, and the features' weights sum to 1
-        expected[1:] -= weights[1:] * expected[1:].sum()
-        assert 2 * 6 * s.gradient[0, 1:4] == pytest.approx(expected[1:], rel=0.01, abs=1e-5)
+
+    for gaps, distances, targets, weights in lessons(model, X[300:], y[300:], look):
+
+        def loss(change, gaps=gaps, distances=distances, targets=targets):
+            return (neighbours.vote(distances + gaps @ change, targets, 4) - s.board.target) ** 2
+
+        # It learns the logarithms of the weights, which sum to 1.
+        expected = naive.gradient(loss, np.zeros(3), step=1e-8) * weights
+        expected -= weights * expected.sum()
+        assert 2 * 4 * s.metric.gradient[0, 1:4] == pytest.approx(expected, rel=0.03, abs=1e-3)

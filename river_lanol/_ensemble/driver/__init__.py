@@ -9,11 +9,11 @@ from river_lanol._ensemble.driver.rounds import advise
 from river_lanol._ensemble.driver.state import Driver, open_driver
 from river_lanol._ensemble.notes import write_note
 from river_lanol._inputs import rows as modes
-from river_lanol._inputs import sample
 from river_lanol._inputs.columns import read_columns, read_row
 from river_lanol._inputs.rows import Rows, open_rows
 from river_lanol._inputs.scales import take_weight
 from river_lanol._runtime.compiling import call_stage, kernel, stage
+from river_lanol._store.log import recall_row
 from river_lanol._timing import waiting
 from river_lanol._timing.ledger import identify_row, open_note
 from river_lanol._timing.matching import find_note
@@ -55,7 +55,7 @@ def _take_label(d: Driver, y: float, w: float) -> bool:
         is_called = learn(d, y, w, place)
     row = waiting.next_due(d.waiting)
     while row >= 0:
-        sample.recall_row(queue, row)
+        recall_row(queue, row)
         read_columns(inputs)
         place, d.is_advised = int(queue.row_draws[row]), 0
         if place >= ledger.n_notes or ledger.serials[place] != queue.row_times[row]:

@@ -3,10 +3,11 @@
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble.driver.rounds import advise, rehearse, set_label, tell
 from river_lanol._ensemble.driver.state import Driver
-from river_lanol._inputs import observing, sample
-from river_lanol._inputs.columns import read_columns
+from river_lanol._inputs import observing
 from river_lanol._math.scalars import uniform
 from river_lanol._runtime.compiling import kernel
+from river_lanol._store import recall
+from river_lanol._store.log import first_since
 from river_lanol._timing.holdout import holdout_draw, is_fair_test
 from river_lanol._timing.pace import rehearsals
 
@@ -22,8 +23,8 @@ _RETESTS_PER_HELD, _MOST_RETESTS = 0.25, 100.0
 
 @kernel
 def _count_held(d: Driver) -> float:
-    """Return about how many sampled rows are held out."""
-    return d.sample.n_rows * d.board.holdout.share  # type: ignore[no-any-return]
+    """Return about how many stored rows are held out."""
+    return d.store.n_rows * d.board.holdout.share  # type: ignore[no-any-return]
 
 
 @kernel
@@ -45,7 +46,9 @@ def hold_out(d: Driver) -> bool:
 def is_fair_as_it_comes(d: Driver, holds_out: bool) -> bool:
     """Until there are enough held rows, a new one in no order serves as a test."""
     order = d.timing.order
-    has_few = d.inputs.now < _YOUNG or (d.sample.admission < 1.0 and _count_held(d) < _ENOUGH_HELD)
+    has_few = d.inputs.now < _YOUNG or (
+        d.store.n_rows < d.inputs.now and _count_held(d) < _ENOUGH_HELD
+    )
     # River's models cannot be tested on held rows, so for them a repeat must do.
     is_fair = not (order.is_sorted or (d.board.holdout.is_repeat and not d.has_externals))
     return bool(is_fair and ((has_few and order.is_shuffled) or not holds_out))
@@ -55,15 +58,15 @@ def is_fair_as_it_comes(d: Driver, holds_out: bool) -> bool:
 def _count_tests(d: Driver) -> int:
     # Where room allows few held rows, each is tested seldom, lest it be learned by heart.
     retests = min(max(_count_held(d) * _RETESTS_PER_HELD, 1.0), _MOST_RETESTS)
-    chance = _TEST_EVERY * retests * d.board.holdout.share * d.sample.admission
+    chance = _TEST_EVERY * retests * d.board.holdout.share * d.store.n_rows / d.inputs.now
     return int(d.inputs.now % _TEST_EVERY == 0 and uniform(d.board) <= chance)
 
 
 @kernel
 def revisit(d: Driver, holds_out: bool) -> None:
-    """Rehearse some sampled rows if the last ones are no fair sample, and test one held out."""
-    board, inputs, rows, regime_rows = d.board, d.inputs, d.sample, d.board.alarm.regime_rows
-    first = sample.first_since(rows, inputs.now - regime_rows)
+    """Rehearse some stored rows if the last ones are no fair sample, and test one held out."""
+    board, inputs, rows, regime_rows = d.board, d.inputs, d.store, d.board.alarm.regime_rows
+    first = first_since(rows, inputs.now - regime_rows)
     n_tests, n_rehearsals = _count_tests(d) if holds_out else 0, rehearsals(d.timing)
     if n_rehearsals:
         n_rehearsals += int(_EARLY_REHEARSALS / (1.0 + regime_rows / _EARLY_ROWS))
@@ -74,8 +77,8 @@ def revisit(d: Driver, holds_out: bool) -> None:
         draw = float(rows.row_draws[row])
         is_test = n_tests > 0 and is_fair_test(board.holdout, draw)
         if is_test or (n_rehearsals and draw >= board.holdout.share):
-            sample.recall_row(rows, row)
-            read_columns(inputs)
+            recall(rows, row)
+            board.place = row
             set_label(d, rows.row_targets[row], float(rows.row_weights[row]), draw)
             if is_test:
                 n_tests, board.is_test = n_tests - 1, 1

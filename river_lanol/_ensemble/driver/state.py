@@ -6,11 +6,11 @@ from river_lanol._ensemble.board import Board
 from river_lanol._ensemble.contest import Contest
 from river_lanol._ensemble.metric import Metric
 from river_lanol._ensemble.notes import Notes
-from river_lanol._inputs import memory, sample
 from river_lanol._inputs.columns import Inputs
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.fields import integer, link, scratch, scratch_integer, scratch_real, size
 from river_lanol._runtime.tables import Tables
+from river_lanol._store import Store
 from river_lanol._timing import waiting
 from river_lanol._timing.pace import Timing
 
@@ -22,14 +22,12 @@ class Driver(Tables):
     timing = link(Timing)
     contest = link(Contest)
     metric = link(Metric)
-    memory = link(memory.Memory)
-    sample = link(sample.Sample)
+    store = link(Store)
     waiting = link(waiting.Waiting)
     stages = size()  # the members, then any stacker and quantiles
     n_members = integer(at_most="stages")
     keeps_notes = integer(at_most=1)
-    keeps_memory = integer(at_most=1)
-    can_test = integer(at_most=1)  # whether any member can advise on a sampled row
+    can_test = integer(at_most=1)  # whether any member can advise on a stored row
     has_rivals = integer(at_most=1)
     target_is_bounded = integer(at_most=1)  # then no target is wild
     weights_are_absolute = integer(at_most=1)

@@ -1,15 +1,15 @@
-"""What follows each lesson: scales, memory, the metric and the alarm."""
+"""What follows each lesson: scales, the store, the metric and the alarm."""
 
 from river_lanol._ensemble import alarm, metric
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble.board import open_member
 from river_lanol._ensemble.driver.rounds import tell
 from river_lanol._ensemble.driver.state import Driver
-from river_lanol._inputs import memory, observing, sample
+from river_lanol._inputs import observing
 from river_lanol._inputs.columns import read_columns
 from river_lanol._inputs.scales import TARGET, WINDOW, standardised
-from river_lanol._math.scalars import uniform
 from river_lanol._runtime.compiling import call_stage, kernel
+from river_lanol._store import add_row, follow_frames
 from river_lanol._timing.pace import rehearsals
 
 
@@ -27,20 +27,9 @@ def reset_the_broken(d: Driver) -> bool:
 
 @kernel
 def _remember(d: Driver) -> None:
-    """Keep the row. In a long history the memory becomes a uniform sample."""
-    board, ring, regime_rows = d.board, d.memory, d.board.alarm.regime_rows
-    board.place = -1
-    if d.keeps_notes:
-        sample.offer_row(d.sample, board.y, d.weight, board.draw, d.inputs.now - regime_rows)
-    if d.keeps_memory:
-        size = len(ring.past_targets)
-        if d.timing.is_history and regime_rows > size == ring.n_remembered:
-            place = int(uniform(board) * regime_rows)
-            board.place = place if place < size else -1
-        else:
-            board.place = memory.take_oldest_place(ring)
-        if board.place >= 0:
-            memory.remember(ring, board.place, board.target, d.weight, board.draw)
+    board, store, time = d.board, d.store, d.inputs.now - 1
+    store.regime_start, store.held_share = time - board.alarm.regime_rows, board.holdout.share
+    board.place = add_row(store, time, board.y, d.weight, board.draw) if store.room else -1
     board.alarm.regime_rows += 1
 
 
@@ -56,7 +45,7 @@ def _observe_scales(d: Driver) -> None:
             observing.observe_relevance(inputs, board.y, board.w)
     observing.observe_row(inputs, board.y, board.w)
     if inputs.n_changes:
-        memory.reframe_memory(d.memory)
+        follow_frames(d.store)
         metric.meet_columns(d.metric)
         tell(d, steps.REFRAME, d.stages)
         read_columns(inputs)
@@ -69,7 +58,7 @@ def observe(d: Driver) -> None:
     _observe_scales(d)
     _remember(d)
     board.is_rated = observing.rate_columns(d.inputs)
-    if board.is_rated and d.keeps_memory:
+    if board.is_rated and d.store.is_searched:
         metric.set_metric(d.metric)
     if board.alarm.watched and not board.is_held:
         alarm.watch_drift(board.alarm)

@@ -1,8 +1,7 @@
-"""The KNN member: a scan of the remembered rows, and their vote."""
+"""The KNN member: the vote of the nearest rows in the store."""
 
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble.member import Member, Task
-from river_lanol._inputs.memory import BLOCK
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.checks import check_number
 from river_lanol._runtime.compiling import stage
@@ -10,7 +9,6 @@ from river_lanol._runtime.saving import public
 from river_lanol._timing.pace import horizon
 from river_lanol.members._knn import vote
 
-_EFFORT = 320.0
 _open = opener(vote.Vote)
 
 
@@ -21,26 +19,43 @@ def run_neighbours(address: int, step: int, is_heard: int) -> None:
         vote.advise(s, is_heard == 1)
     elif step == steps.JUDGE and (vote.is_turn(s, 1) or horizon(s.timing) >= 1.0):
         vote.learn_metric(s)
+    elif step == steps.REVIEW or step == steps.REHEARSE:
+        vote.note_error(s)
 
 
 @public("river_lanol.members")
 class KNN(Member):
-    """A vote of the nearest among up to 16,384 remembered rows, in a metric learned by gradient.
+    """The nearest of all stored rows, found through a balanced net, in a metric that it learns.
 
-    A row's age is one of its features, so the search forgets as fast as the stream drifts. The
-    nets of a forest use the same metric.
+    The distance is d = Σ weight_j · min(|z_j − z'_j|, 3), plus a weight on a row's age, so the
+    search forgets as fast as the stream drifts. The 32 nearest rows vote in proportion to d^−p,
+    for four powers p. For a number they also fit a plane, and correct the errors of `MLP`. The
+    logarithms of the weights follow the gradient of the first vote's loss.
 
     Parameters
     ----------
     sharpness
-        Scales the powers of the distance by which votes fall. More favours the very nearest.
+        Scales the powers. More favours the very nearest.
     effort
-        Scales how far back a search may go. Sorted history is searched in full.
+        Scales how many balls a search follows on each level: 9 to 17 at 1, and never over 32.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, metrics
+    >>> import river_lanol as lanol
+    >>> model = lanol.NetForestClassifier(members=[lanol.members.KNN()], seed=1)
+    >>> evaluate.progressive_val_score(datasets.Bananas(), model, metrics.Accuracy())
+    Accuracy: 89...%
+
+    References
+    ----------
+    Goldberger, Roweis, Hinton and Salakhutdinov, Neighbourhood Components Analysis, NIPS 2004.
+    Ciaccia, Patella and Zezula, M-tree, VLDB 1997.
     """
 
     code = run_neighbours
     builds_on = (("MLP",),)
-    uses_memory = True
+    uses_memory = is_rehearsed = True
 
     def __init__(self, sharpness: float = 1.0, effort: float = 1.0) -> None:
         check_number("sharpness", sharpness, 0.0, 100.0)
@@ -48,11 +63,11 @@ class KNN(Member):
         self.sharpness, self.effort = sharpness, effort
 
     def advice(self, task: Task) -> dict[str, float]:
-        return dict.fromkeys(("KNN", "KNN sharp", "KNN broad", "KNN on MLP"), 0.05)
+        plane = () if task.is_classifier else ("KNN plane",)
+        return dict.fromkeys(("KNN", "KNN sharp", "KNN broad", "KNN on MLP", *plane), 0.05)
 
     def new_state(self, task: Task) -> vote.Vote:
-        s = vote.Vote(effort=_EFFORT * self.effort)
-        s.lane_numbers[0] = range(BLOCK)
-        s.powers[0] = 6, 14, 2.5, 9 if task.is_classifier else 5
+        s = vote.Vote(effort=self.effort)
+        s.powers[0] = (6, 14, 2.5, 9) if task.is_classifier else (4, 10, 2, 4)
         s.powers[0] *= self.sharpness
         return s

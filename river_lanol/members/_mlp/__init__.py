@@ -19,7 +19,7 @@ def run_network(address: int, step: int, unused: int) -> None:
     s = _open(address)
     board, inputs = s.board, s.inputs
     if step == steps.ADVISE:
-        network.forward(s, network.CURRENT_ROW, network.AVERAGED)
+        network.forward(s, network.AVERAGED)
         for output in range(inputs.n_outputs):
             board.advice[output, s.first] = s.logits[output]
     elif step == steps.REVIEW:
@@ -44,13 +44,13 @@ class MLP(Member):
 
     The first 32 of these, if they are numbers, also pass through a learned piecewise linear curve.
 
-    It trains on each row and on some remembered ones. After an abrupt drift it replays no older
+    It trains on each row and on some stored ones. After an abrupt drift it replays no older
     row, and keeps its earlier weights in case the old law returns.
 
     Parameters
     ----------
     replays
-        How many remembered rows it trains on for each new one. It takes more while it is young,
+        How many stored rows it trains on for each new one. It takes more while it is young,
         and in ordered history.
     learning_rate
         Scales its steps.

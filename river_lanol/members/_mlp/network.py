@@ -11,16 +11,15 @@ import numpy as np
 
 from river_lanol._ensemble.board import MemberState
 from river_lanol._inputs.columns import CATEGORY_STEP, eights_in_use, holds_categories
-from river_lanol._inputs.memory import Memory
 from river_lanol._math.scalars import clamp, softmax, uniform
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import integer, link, scratch, scratch_integer, size, table
 from river_lanol._runtime.lanes import lowest_bit, maximum, minimum, positive_bits, sqrt, total
+from river_lanol._store import Store
 
 FIRST, SECOND = 64, 32  # units in the hidden layers
 BIAS = FIRST  # the last row of the second layer
 TRAINED, AVERAGED, SPARE = range(3)  # the copies of each weight
-CURRENT_ROW = -1  # in place of a remembered row's place
 _SQUASH = 8.0  # inputs level off here, in standard deviations
 KNOTS = 8
 _KNOTS_PER_SPREAD = 1.5
@@ -29,7 +28,7 @@ LEAK = 0.05  # the second layer's slope below 0
 
 
 class Network(MemberState):
-    memory = link(Memory)
+    store = link(Store)
     columns = size()
     outputs = size()
     most_columns = size()  # the first layer has a row for each, the bias first,
@@ -117,18 +116,18 @@ def begin_network(s: Network) -> None:
 
 
 @kernel
-def forward(s: Network, at: int, copy: int) -> None:
-    """Fill `logits` for a remembered row, or for the current one."""
-    inputs, past = s.inputs, s.memory.past_rows
+def forward(s: Network, copy: int) -> None:
+    """Fill `logits` for the current row."""
+    inputs = s.inputs
     for eight in range(eights_in_use(inputs)):
-        z = inputs.z[eight] if at < 0 else past[at, eight]
+        z = inputs.z[eight]
         s.squashed[eight] = z / sqrt(1.0 + z * z * (1.0 / _SQUASH**2.0))
     first = s.first_layer[0, copy]
     s.input_rows[0], s.squashed[0, 0], n_bent = 0, 1.0, 0
     for column in range(1, inputs.n_columns):
         row, eight, lane = column, column >> 3, column & 7
         if holds_categories(inputs, column):
-            code = inputs.z[eight, lane] if at < 0 else past[at, eight, lane]
+            code = inputs.z[eight, lane]
             scattered = (int(code * (1.0 / CATEGORY_STEP)) + 7919 * column) * 40503 & 0xFFFF
             row, s.squashed[eight, lane] = s.most_columns + (scattered * s.embeddings >> 16), 1.0
         elif column <= s.bent_columns:

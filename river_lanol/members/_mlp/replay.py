@@ -1,16 +1,17 @@
-"""How the network learns: from each new row and a few remembered ones, at per-unit rates."""
+"""How the network learns: from each new row and a few stored ones, at per-unit rates."""
 
 import math
 
 import numpy as np
 
 from river_lanol._ensemble.alarm import AGE
-from river_lanol._inputs.memory import place_of
-from river_lanol._math.outliers import WILD
+from river_lanol._inputs.scales import TARGET, standardised
 from river_lanol._math.scalars import clamp, is_skipped, turn_of, uniform
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import real, scratch, table
 from river_lanol._runtime.lanes import Vector, above, lowest_bit, sqrt, total
+from river_lanol._store import recall
+from river_lanol._store.log import first_since
 from river_lanol._timing.pace import horizon, pace, rehearsals
 from river_lanol.members._mlp.network import (
     AVERAGED,
@@ -28,12 +29,14 @@ from river_lanol.members._mlp.spare import Spare
 _EARLY_REPLAYS = 12.0  # more, while a regime is young
 _REPLAYS_PER_REHEARSAL = 5.0  # in ordered history, whose last rows are otherwise seldom drawn
 _SETTLED_AGE = 2000.0  # rows
+_RECENT_ROWS = 2**14  # those replayed while questions come, since the law may move slowly
 _RATE_HALF_LIFE = 500.0  # rows
 _LEAST_RATE = 0.15
 _WEIGHT_DECAY, _LEAST_DECAY = 0.012, 0.004
 _AVERAGED_ROWS = 50.0
 _LEAST_FOLLOW = 0.05  # of that pace, when labels are late
 _HUBER = 4.0  # in mean absolute errors, unless larger ones recur
+_HEAVY, _HEAVIEST = 4.0, 64.0  # weights, over the usual one
 _NEGLIGIBLE_MISS = 0.005  # in probability
 
 
@@ -105,24 +108,40 @@ def _average(layer: Vector, row: int, kept: float, follow: float, n_turns: float
 
 
 @kernel
-def _train(s: Replay, at: int, rate: float) -> None:
-    memory = s.memory
-    forward(s, at, TRAINED)
-    miss = output_errors(s, float(memory.past_targets[at]))
-    memory.past_errors[at] = s.logits[0] if abs(s.logits[0]) < WILD else 0.0
-    if memory.past_draws[at] < s.board.holdout.share:
-        return
-    if not s.inputs.is_classifier:
-        _temper_error(s)
-    if miss > _NEGLIGIBLE_MISS or not s.inputs.is_classifier:
-        _backward(s, rate * min(memory.past_weights[at] / s.inputs.usual_weight, 4.0))
+def _train(s: Replay, target: float, w: float, rate: float) -> None:
+    """Step on the current row. A heavy one takes several steps, since one would overshoot."""
+    w = min(w, _HEAVIEST)
+    while w > 0.0:
+        forward(s, TRAINED)
+        miss = output_errors(s, target)
+        if not s.inputs.is_classifier:
+            _temper_error(s)
+        if miss > _NEGLIGIBLE_MISS or not s.inputs.is_classifier:
+            _backward(s, rate * min(w, _HEAVY))
+        w -= _HEAVY
+
+
+@kernel
+def _replay_rows(s: Replay, n_replays: int, rate: float) -> None:
+    """Train on stored rows of the present law, and then make the newest the current one again."""
+    board, inputs, store = s.board, s.inputs, s.store
+    n_rows = store.n_rows - first_since(store, inputs.now - board.alarm.regime_rows)
+    if horizon(s.timing) < math.inf:
+        n_rows = min(n_rows, _RECENT_ROWS)
+    for _ in range(n_replays):
+        row = store.n_rows - 1 - int(uniform(board) * n_rows)
+        if store.row_draws[row] >= board.holdout.share:
+            recall(store, row)
+            y = store.row_targets[row]
+            target = y if inputs.is_classifier else standardised(inputs, TARGET, y)
+            _train(s, target, store.row_weights[row] / inputs.usual_weight, rate)
+    recall(store, board.place)
 
 
 @kernel
 def replay(s: Replay) -> None:
-    """Train on some remembered rows, and last on the newest unless rows are ordered history."""
+    """Train on some stored rows, and last on the newest unless rows are ordered history."""
     board, inputs, age = s.board, s.inputs, s.board.alarm.regime[0, AGE]
-    n_rows = min(board.alarm.regime_rows, s.memory.n_remembered)
     n_rehearsals, is_timely = rehearsals(s.timing), horizon(s.timing) < math.inf
     rate = s.learning_rate * max(1.0 / math.sqrt(1.0 + age / _RATE_HALF_LIFE), _LEAST_RATE)
     crowd = math.sqrt(max(inputs.n_columns / 10.0, 1.0))
@@ -132,11 +151,10 @@ def replay(s: Replay) -> None:
     if age > _SETTLED_AGE and is_timely:  # then it gains little from the last replay
         n_replays -= is_skipped(s.age)
     n_replays += _REPLAYS_PER_REHEARSAL * n_rehearsals
-    for turn in range(max(int(n_replays), 0), -1, -1):
-        at = place_of(s.memory, int(uniform(board) * n_rows))
-        if turn == 0 and board.place >= 0 and n_rehearsals == 0:
-            at = board.place
-        _train(s, at, rate)
+    if board.place >= 0:
+        _replay_rows(s, int(n_replays) + (n_rehearsals > 0), rate)
+    if n_rehearsals == 0 and not board.is_held:
+        _train(s, board.target, board.w, rate)
 
     kept = 1.0 - rate * (_WEIGHT_DECAY if is_timely else _LEAST_DECAY)
     follow = max(pace(s.timing), _LEAST_FOLLOW) if is_timely else 1.0

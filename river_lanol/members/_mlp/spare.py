@@ -15,7 +15,6 @@ from river_lanol._runtime.fields import real, table
 from river_lanol._runtime.lanes import Vector
 from river_lanol.members._mlp.network import (
     AVERAGED,
-    CURRENT_ROW,
     SPARE,
     TRAINED,
     Network,
@@ -60,7 +59,7 @@ def _has_returned(s: Spare) -> bool:
     enough = alarm.threshold(watch)
     if s.spare_regime[0, AGE] == 0.0 or enough == math.inf or s.board.is_held:
         return False
-    forward(s, CURRENT_ROW, SPARE)
+    forward(s, SPARE)
     lead = watch.miss - min(output_errors(s, s.board.target), LARGEST_MISS)
     lead = clamp(lead / alarm.miss_unit(watch), MOST_EVIDENCE)
     s.return_evidence = max(s.return_evidence + lead - _SLACK, 0.0)

@@ -23,7 +23,7 @@ _USEFUL = 1.3  # a level's prior, over its first
 
 
 class NetsState(Planting):
-    elastic = Elastic("balls", share=None, least=16)
+    elastic = Elastic("balls", share=0.1, least=16, most=2**14)
 
     row = part(Terms)
     top_priors = table(np.float32, 1, 4)  # the first lane is the path's combiner's, and has none
