@@ -3,15 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
 from river_lanol import combiners, presets
 from river_lanol._ensemble.engine import Engine
 from river_lanol._ensemble.estimators import Compiled
 from river_lanol._learners.forest import NetForestClassifier, NetForestRegressor
 from river_lanol._learners.single import LocallyAdaptiveRegressor
 from river_lanol._transformer import HierarchicalNet
-from river_lanol.combiners._roster import Allowed, Roster
+from river_lanol.combiners._roster import Roster
 
 
 def _compiled_parts(value: Any, seen: set[int]) -> Iterator[Engine | Roster]:
@@ -61,5 +59,4 @@ def warm_up(*models: Any) -> None:
                 part.run(part.address, part.reader.address, 0, 0)
                 part.read({})
             else:
-                part.play({}, 0.0, 0.0, Allowed())
-                part.play_many([], np.zeros((1, 0)), np.zeros(1), np.zeros(1))
+                part.warm_up()

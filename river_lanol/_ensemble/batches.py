@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import numba
 import numpy as np
 
 from river_lanol._ensemble import assembly
@@ -16,6 +15,7 @@ from river_lanol._inputs.entries import Indices
 from river_lanol._inputs.frames import Floats
 from river_lanol._inputs.rows import ASK, LEARN, NOTE, OPEN, PREDICT, QUANTILES, Rows
 from river_lanol._runtime.chunks import Progress, learn_in_chunks
+from river_lanol._runtime.locks import n_parallel_threads
 
 Answers = tuple[Floats, list[Any]]  # each row's, and the classes
 _MOST_ROWS = 2048  # in one kernel call, which Ctrl-C and other threads must wait for
@@ -61,7 +61,7 @@ def predict_batch(
                 answers[row] = _ask_dict(engine, x, levels, ASK if notes else PREDICT)
             return answers, list(engine.labels)
 
-        n_threads = max(min(numba.config.NUMBA_NUM_THREADS, batch.n_rows // _ROWS_PER_THREAD), 1)
+        n_threads = max(min(n_parallel_threads(), batch.n_rows // _ROWS_PER_THREAD), 1)
         pieces = [
             _new_rows(batch, width, -(-batch.n_rows // n_threads), levels) for _ in range(n_threads)
         ]

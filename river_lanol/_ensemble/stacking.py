@@ -16,7 +16,7 @@ from river_lanol.combiners import _stacking
 from river_lanol.combiners._stacking import Stack
 
 # Its members err alike for whole spells, so a forest starts with more trust in the cautious mix.
-_LIVE_FINALIST_PRIORS = (0.28, 0.44, 0.14, 0.14)
+_LIVE_CANDIDATE_PRIORS = (0.28, 0.44, 0.14, 0.14)
 _TEST_WEIGHT = 0.3  # a held row is tested more than once
 _INDEPENDENT_WAIT = 6.0  # rows
 _MOST_REDUNDANCY = 1000.0
@@ -101,9 +101,9 @@ def _judge(s: Stacking, stack: Stack) -> None:
         w /= min(1.0 + delay / _INDEPENDENT_WAIT, _MOST_REDUNDANCY) ** 0.6
         _stacking.mix(stack, board.issued, FIRST_ADVICE, board.n_issued)
     said = board.issued if board.is_late else board.advice
-    # A finalist that led in the last wait says little of the next, where a level wanders.
+    # A candidate that led in the last wait says little of the next, where a level wanders.
     staleness = 0.0 if inputs.is_classifier else min(delay, _MOST_STALENESS) * board.is_late
-    _stacking.judge_finalists(
+    _stacking.judge_candidates(
         stack, said, s.first_note, board.n_issued, target, w / (1.0 + staleness), board.error_peak
     )
     is_settled = stack.n_rounds >= _SETTLED_ROUNDS and not s.timing.is_history
@@ -125,7 +125,7 @@ def run_stacking(address: int, step: int, unused: int) -> None:
     elif step == steps.JUDGE:
         if stack.n_rounds == 0 and not s.timing.is_history:
             # Until labels have come for its own advice, a live stack starts from history's.
-            stack.finalist_trust[0] = s.history.finalist_trust[0]
+            stack.candidate_trust[0] = s.history.candidate_trust[0]
             for chunk in range(stack.chunks):
                 stack.departures[0, 0, chunk] = s.history.departures[0, 0, chunk]
             _stacking.mix(stack, s.board.advice, FIRST_ADVICE, s.inputs.n_outputs)
@@ -149,12 +149,12 @@ class StackerStage(Member):
         return {}
 
     def note_width(self, task: Task) -> int:
-        return len(_stacking.FINALIST_PRIORS)
+        return len(_stacking.CANDIDATE_PRIORS)
 
     def new_state(self, task: Task) -> Stacking:
         priors = [prior for member in self.members for prior in member.advice(task).values()]
         s = Stacking(chunks=-(-len(priors) // 4), **_stacking.settings(task.is_classifier))
         s.live.set_up(priors)
         s.history.set_up(priors)
-        s.live.finalist_priors[0] = s.live.finalist_trust[0] = _LIVE_FINALIST_PRIORS
+        s.live.candidate_priors[0] = s.live.candidate_trust[0] = _LIVE_CANDIDATE_PRIORS
         return s

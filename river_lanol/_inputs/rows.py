@@ -30,6 +30,7 @@ class Rows(Tables):
     modes = scratch(np.int64, "height")
     targets = scratch(np.float64, "height")  # a class is its index
     weights = scratch(np.float64, "height")
+    ids = scratch(np.int64, "height")  # the code of each row's id, or 0
     places = scratch(np.int64, 2, "height")  # of each row's note, and of the rival's, while
     serials = scratch(np.int64, 2, "height")  # the ledger has this serial number there
     levels = scratch(np.float64, "n_answers")

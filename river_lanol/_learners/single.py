@@ -17,7 +17,8 @@ from river_lanol._net.recipe import SMALLEST_SIZE, single_recipe
 from river_lanol._runtime.checks import last_step, shown
 from river_lanol._runtime.saving import public
 from river_lanol._transformer import HierarchicalNet
-from river_lanol.combiners import Combiner, FixedShare
+from river_lanol.combiners import FixedShare
+from river_lanol.combiners._compiled import CompiledCombiner
 from river_lanol.combiners._losses import PINBALL
 from river_lanol.experts import Linear, Logistic
 from river_lanol.radii import Adaptive
@@ -28,7 +29,7 @@ class LocallyAdaptive(ExplainedLearner, Compiled):
         self,
         net: HierarchicalNet | None,
         expert: Any,
-        combiner: Combiner | None,
+        combiner: CompiledCombiner | None,
         max_size: float | None,
         nominal: Any,
     ) -> None:
@@ -41,7 +42,7 @@ class LocallyAdaptive(ExplainedLearner, Compiled):
             ("expert", expert, base.Classifier, "a River classifier")
             if is_classifier
             else ("expert", expert, base.Regressor, "a River regressor"),
-            ("combiner", self.combiner, Combiner, "one of lanol.combiners"),
+            ("combiner", self.combiner, CompiledCombiner, "one of lanol.combiners"),
         ):
             if not isinstance(last_step(part) if name == "expert" else part, kind):
                 raise TypeError(f"{name} must be {wanted}, not {shown(part)}.")
@@ -116,7 +117,7 @@ class LocallyAdaptiveRegressor(LocallyAdaptive, Regressor):
         self,
         net: HierarchicalNet | None = None,
         expert: base.Estimator | None = None,
-        combiner: Combiner | None = None,
+        combiner: CompiledCombiner | None = None,
         max_size: float | None = None,
         nominal_attributes: Collection[Hashable] | None = None,
         confidence_level: float = 0.95,
@@ -163,7 +164,7 @@ class LocallyAdaptiveClassifier(LocallyAdaptive, Classifier):
         self,
         net: HierarchicalNet | None = None,
         expert: base.Estimator | None = None,
-        combiner: Combiner | None = None,
+        combiner: CompiledCombiner | None = None,
         max_size: float | None = None,
         nominal_attributes: Collection[Hashable] | None = None,
     ) -> None:

@@ -10,7 +10,7 @@ from river_lanol._net.beam import route_by_beam
 from river_lanol._net.hosting import Hosting
 from river_lanol._net.paths import Paths, run_paths
 from river_lanol._net.river_experts import RiverExperts
-from river_lanol.combiners import Combiner
+from river_lanol.combiners._compiled import CompiledCombiner
 from river_lanol.radii import Adaptive, Scheduled
 
 _CENTRE_MEMORY = 100  # rows
@@ -69,7 +69,7 @@ class SingleNet(Member):
         radius: Adaptive | Scheduled,
         depth: int,
         hosting: Hosting,
-        combiner: Combiner | None,
+        combiner: CompiledCombiner | None,
         label: str | None = None,
     ) -> None:
         """A member with a `label` is one of a forest's."""

@@ -1,8 +1,8 @@
 """Predictions that wait for their labels.
 
-A note has a place, at which its owner keeps what was said, and is found again by a hash of the
-row's features. Equal rows queue up, oldest first. When the ledger is full, a note's chance to stay
-falls as one over its age, so some are there at any delay.
+A note has a place, at which its owner keeps what was said, and is found again by its id, or
+else by a hash of the row's features. When the ledger is full, a note's chance to stay falls as one
+over its age, so some are there at any delay. Each bucket lists its notes from the oldest.
 
     heads[bucket] ─▶ note ─later─▶ note ─▶ -1
 """
@@ -14,12 +14,13 @@ import numpy as np
 from river_lanol._inputs.rows import Rows
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import integer, real, scratch, scratch_integer, size, table
-from river_lanol._runtime.lanes import scramble
+from river_lanol._runtime.lanes import scramble, total
 from river_lanol._runtime.tables import Elastic, Tables
 
 _STEPS = 2.0**16  # of a sketch, in 1
 _LARGEST_SKETCHED = 1e7  # a category or a date is hashed
-_CANDIDATES = 4  # notes compared for each one dropped
+_CANDIDATES = 12  # notes compared for each one dropped
+_MOST_REPEATS = 3  # of one question, as for a class, its probability and an interval
 
 
 def per_note(dtype: type, *axes: str | int, below: str | None = None) -> np.ndarray:
@@ -33,6 +34,8 @@ class Ledger(Tables):
     n_notes = integer(at_most="notes")  # places ever used
     n_vacant = integer(at_most="n_notes")
     n_opened = integer()
+    n_dropped = integer()
+    n_repeats = integer()  # of the newest note's question
     newest = integer()  # its place
     vacant = table(np.int32, "notes", used="n_vacant", below="n_notes")
     keys = per_note(np.int64)
@@ -40,10 +43,18 @@ class Ledger(Tables):
     successors = per_note(np.int32)  # the place of the next note opened
     sketches = per_note(np.float32, 8)
     times = per_note(np.int64)  # the rows that had been learned
+    horizons = per_note(np.float32)  # how far ahead a dated row lay, or 0
+    # The choice among equal rows; see `repeats`.
+    opened_by_last_label = integer()
+    longest_pause = integer()  # the most predictions between two labels
+    last_in_turn = integer()  # a serial number
+    in_turn_share = real()
+    again_share = real()
     # The search for a row whose numbers were changed on the way; see `matching`.
     cursor = integer()
     exact_share = real()
     near_share = real()
+    near_gap = real()
     search_credit = real()
     sketch_moments = table(np.float32, 2, 8)
 
@@ -52,6 +63,7 @@ class Ledger(Tables):
     tails = scratch(np.int32, "buckets")
     later = scratch(np.int32, "notes", used="n_notes")
     key = scratch_integer()  # of the current row
+    id = scratch_integer()  # its code, or 0
     sums = scratch(np.float64, 1, 8)
     sketch = scratch(np.float32, 1, 8)
 
@@ -65,6 +77,7 @@ class Ledger(Tables):
             return
         ranked = np.argsort(-self.serials[: self.n_notes], kind="stable")
         kept, dropped = ranked[:room], ranked[room:]
+        self.n_dropped += int(np.count_nonzero(self.serials[dropped]))
         movers, homes = kept[kept >= room], dropped[dropped < room]
         place_of = np.arange(self.n_notes)
         place_of[movers] = homes
@@ -97,18 +110,33 @@ class Ledger(Tables):
 
 
 @kernel
+def begin_row(s: Ledger, id: int) -> None:
+    """Begin the `key` and `sketch` of a new current row."""
+    s.id, s.key, s.sums[0] = id, 0, 0.0
+
+
+@kernel
+def add_feature(s: Ledger, name: int, value: float) -> None:
+    if value == value:
+        s.key += scramble(name, value + 0.0)
+        # Whole steps add up exactly, in any order.
+        steps = value * _STEPS if abs(value) < _LARGEST_SKETCHED else scramble(0, value) >> 22
+        s.sums[0, name & 7] += np.rint(steps)
+
+
+@kernel
+def end_row(s: Ledger) -> None:
+    s.sketch[0] = s.sums[0] * (1.0 / _STEPS)
+
+
+@kernel
 def identify_row(s: Ledger, name_codes: Any, rows: Rows, row: int) -> None:
-    """Set `key` and `sketch`. They are the same before and after the row's features have slots."""
-    key, s.sums[0] = 0, 0.0
+    """Make a row the current one. Its key is the same before and after its features have slots."""
+    begin_row(s, rows.ids[row])
     for i in range(rows.starts[row], rows.starts[row + 1]):
-        slot, value = rows.slots[i], rows.values[i]
-        if value == value:
-            name = int(name_codes[slot]) if slot >= 0 else -1 - slot
-            key += scramble(name, value + 0.0)
-            # Whole steps add up exactly, in any order.
-            steps = value * _STEPS if abs(value) < _LARGEST_SKETCHED else scramble(0, value) >> 22
-            s.sums[0, name & 7] += np.rint(steps)
-    s.key, s.sketch[0] = key, s.sums[0] * (1.0 / _STEPS)
+        slot = rows.slots[i]
+        add_feature(s, int(name_codes[slot]) if slot >= 0 else -1 - slot, rows.values[i])
+    end_row(s)
 
 
 @kernel
@@ -128,29 +156,45 @@ def close_note(s: Ledger, place: int) -> None:
 
 
 @kernel
-def _oldest_equal(s: Ledger, key: int) -> int:
-    at = s.heads[key % len(s.heads)]
+def _first_with(s: Ledger, key: int, at: int) -> int:
     while at and s.keys[at - 1] != key:
         at = s.later[at - 1]
-    return at - 1  # type: ignore[no-any-return]
+    return at - 1
+
+
+@kernel
+def oldest_equal(s: Ledger, key: int) -> int:
+    """Return the place of the oldest note under `key`, or -1."""
+    return _first_with(s, key, s.heads[key % len(s.heads)])
+
+
+@kernel
+def next_equal(s: Ledger, place: int) -> int:
+    """Return the place of the next note under the same key, or -1."""
+    return _first_with(s, s.keys[place], s.later[place])
 
 
 @kernel
 def _drop_one(s: Ledger) -> None:
-    victim, worst = 0, -1.0
-    for turn in range(_CANDIDATES):
-        place = _oldest_equal(s, s.keys[scramble(s.n_opened, turn) % s.notes])
+    victim, worst, place = 0, -1.0, scramble(s.n_opened, 0.0) % s.notes
+    for _ in range(_CANDIDATES):
         staleness = (s.n_opened - s.serials[place]) * float(scramble(s.serials[place], -1.0))
         if staleness > worst:
             victim, worst = place, staleness
-    close_note(s, victim)
+        place = place + 1 if place + 1 < s.notes else 0
+    close_note(s, oldest_equal(s, s.keys[victim]))
+    s.n_dropped += 1
 
 
 @kernel
 def open_note(s: Ledger, now: int) -> int:
     """Return the place of a new note on the current row, or -1 if it has just had one."""
-    newest = min(s.newest, s.notes - 1)
-    if s.serials[newest] and s.keys[newest] == s.key and s.times[newest] == now:
+    newest, key = min(s.newest, s.notes - 1), s.id or s.key
+    is_repeat = s.serials[newest] > 0 and s.keys[newest] == key and s.times[newest] == now
+    is_repeat = is_repeat and oldest_equal(s, key) == newest  # or else rows repeat by nature
+    is_repeat = is_repeat and total(abs(s.sketches[newest] - s.sketch[0])) == 0.0
+    s.n_repeats = s.n_repeats + 1 if is_repeat else 0
+    if 0 < s.n_repeats <= _MOST_REPEATS:
         return -1
     if s.n_vacant == 0 and s.n_notes == s.notes:
         _drop_one(s)
@@ -161,21 +205,15 @@ def open_note(s: Ledger, now: int) -> int:
         place, s.n_notes = s.n_notes, s.n_notes + 1
     s.n_opened += 1
     s.successors[newest], s.successors[place], s.newest = place, place, place
-    s.keys[place], s.serials[place], s.sketches[place] = s.key, s.n_opened, s.sketch[0]
-    s.times[place], s.later[place] = now, 0
-    bucket = s.key % len(s.heads)
+    s.keys[place], s.serials[place], s.sketches[place] = key, s.n_opened, s.sketch[0]
+    s.times[place], s.horizons[place], s.later[place] = now, 0.0, 0
+    bucket = key % len(s.heads)
     if s.tails[bucket]:
         s.later[s.tails[bucket] - 1] = place + 1
     else:
         s.heads[bucket] = place + 1
     s.tails[bucket] = place + 1
     return place
-
-
-@kernel
-def find_equal(s: Ledger) -> int:
-    """Return the place of the oldest note on a row equal to the current one, or -1."""
-    return _oldest_equal(s, s.key)
 
 
 @kernel

@@ -70,19 +70,28 @@ def _follow_features(s: Order) -> None:
 
 
 @kernel
-def follow_order(s: Order, y: float, with_features: bool) -> None:
-    """Take in the current row, whose believed target is `y`."""
-    inputs, previous = s.inputs, s.moments[0, _PREVIOUS]
-    if inputs.is_classifier:
-        share = inputs.class_masses[int(y)] / max(inputs.all_mass, 1e-300)
-        _follow(s, 0, 1.0 * (y != previous), 1.0 - share)
+def follow_target(s: Order, y: float, class_share: float) -> bool:
+    """Take in a number, with NaN for a share, or a class. Say whether targets come in long runs."""
+    previous = s.moments[0, _PREVIOUS]
+    if class_share == class_share:
+        _follow(s, 0, 1.0 * (y != previous), 1.0 - class_share)
         s.moments[0, _PREVIOUS] = y
     else:
         _follow_number(s, 0, y)
         s.rises += ((y > previous) - s.rises) / s.moments[0, _COUNT]
         s.falls += ((y < previous) - s.falls) / s.moments[0, _COUNT]
+    return _is_below(s, 0, _SORTED_TARGET)
+
+
+@kernel
+def follow_order(s: Order, y: float, with_features: bool) -> None:
+    """Take in the current row, whose believed target is `y`."""
+    inputs, share = s.inputs, np.nan
+    if inputs.is_classifier:
+        share = inputs.class_masses[int(y)] / max(inputs.all_mass, 1e-300)
+    has_long_runs = follow_target(s, y, share)
     is_monotone = min(s.rises, s.falls) < _RARE_TURNS
-    s.is_sorted = s.is_sorted_by_target = is_monotone and _is_below(s, 0, _SORTED_TARGET)
+    s.is_sorted = s.is_sorted_by_target = is_monotone and has_long_runs
     s.is_ordered = _is_below(s, 0, _SMOOTH_TARGET)
     if with_features:
         _follow_features(s)

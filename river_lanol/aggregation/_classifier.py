@@ -13,13 +13,18 @@ from river_lanol._inputs.schedule import Delay, Moment
 from river_lanol._runtime import checks
 from river_lanol._runtime.chunks import Progress
 from river_lanol._runtime.saving import public
+from river_lanol._timing import replay
+from river_lanol._timing.health import watched_class
+from river_lanol._timing.ids import Id, named
+from river_lanol._upgrade import labels as upgrade
 from river_lanol.aggregation._ensemble import Aggregated, Keywords, Row, call
-from river_lanol.combiners import Combiner
+from river_lanol.combiners._compiled import CompiledCombiner
 from river_lanol.combiners._convex import ConvexCombiner
 from river_lanol.combiners._running import HEAVIEST_ROW
 
 Probabilities = dict[Any, float]
 Advice = dict[int, Probabilities]  # by member, for those awake
+Said = tuple[Advice, dict[Any, list[float]]]  # and the mixes of each class
 
 
 def _votes(model: Any, x: Row, keywords: Keywords) -> Probabilities:
@@ -65,9 +70,10 @@ class AggregatedClassifier(Aggregated, base.Classifier):
     models
         Classifiers or pipelines. They learn in place, and get each row as it came.
     combiner
-        The rule that weighs them, `combiners.MLPoly()` by default, and any but `Ridge` and
-        `Stacker`. It serves as a recipe, and is not itself trained. Its loss is the log loss unless
-        it names another, and its `priors` name members by position.
+        The rule that weighs them, `combiners.MLPoly()` by default. It serves as a recipe, and is
+        not itself trained. Its loss is the log loss unless it names another, and its `priors` name
+        members by position. `Ridge`, `Stacker` or any River regressor learns each class's
+        probability from `{(position, power): probability}`.
     powers
         `(1,)` mixes the members' probabilities just as they are.
 
@@ -90,7 +96,7 @@ class AggregatedClassifier(Aggregated, base.Classifier):
     def __init__(
         self,
         models: Iterable[base.Classifier],
-        combiner: Combiner | None = None,
+        combiner: base.Regressor | None = None,
         powers: Sequence[float] = (1, 3, 9, 27),
     ) -> None:
         if not isinstance(powers, list | tuple) or not powers:
@@ -100,7 +106,8 @@ class AggregatedClassifier(Aggregated, base.Classifier):
         self.powers = tuple(powers)
         self._counts: dict[Any, float] = {}
         super().__init__(models, combiner)
-        self._mix._roster.check_width(len(self) * len(powers))
+        if isinstance(self._mix, CompiledCombiner):
+            self._mix._roster.check_width(len(self) * len(powers))
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
@@ -117,15 +124,17 @@ class AggregatedClassifier(Aggregated, base.Classifier):
     def _n_outputs(self) -> int:
         return max(len(self._counts), 1)
 
-    def _own_copy(self, recipe: Combiner) -> Combiner:
+    def _own_copy(self, recipe: base.Regressor) -> base.Regressor:
         from river.optim import losses
 
-        if not isinstance(recipe, ConvexCombiner):
-            raise ValueError(f"{recipe} can give negative probabilities. Use MLPoly() or BOA().")
-        by_member = (recipe.priors or {}).items()
-        priors = {(i, power): prior for i, prior in by_member for power in self.powers}
-        loss = losses.Log() if recipe.loss is None else recipe.loss
-        return recipe.clone({"loss": loss, "priors": priors or None})
+        changes: dict[str, Any] = {}
+        if isinstance(recipe, CompiledCombiner) and recipe.priors:
+            by_member = recipe.priors.items()
+            changes["priors"] = {(i, k): prior for i, prior in by_member for k in self.powers}
+        if isinstance(recipe, ConvexCombiner) and recipe.loss is None:
+            # A subclass's constructor may have no such argument.
+            changes |= {"loss": losses.Log()} if "loss" in recipe._arguments() else {}
+        return recipe.clone(changes)
 
     @property
     def weights(self) -> dict[int, float]:
@@ -138,67 +147,91 @@ class AggregatedClassifier(Aggregated, base.Classifier):
     def _ask(self, x: Row, keywords: Keywords) -> Advice:
         return {i: votes for i, model in enumerate(self) if (votes := _votes(model, x, keywords))}
 
-    def _experts(self, advice: Advice) -> dict[tuple[int, float], Probabilities]:
-        return {(i, power): _sharpened(advice[i], power) for i in advice for power in self.powers}
+    def _forecasts(self, advice: Advice, labels: Iterable[Any]) -> dict[Any, dict[Any, float]]:
+        """Return, for each class, the probability that each expert gives it."""
+        experts = {(i, k): _sharpened(advice[i], k) for i in advice for k in self.powers}.items()
+        return {y: {name: votes.get(y, 0.0) for name, votes in experts} for y in labels}
 
-    def _forecasts(self, advice: Advice, label: Any) -> dict[tuple[int, float], float]:
-        return {name: votes.get(label, 0.0) for name, votes in self._experts(advice).items()}
+    def _mix_classes(self, advice: Advice) -> dict[Any, list[float]]:
+        labels = dict.fromkeys(label for votes in advice.values() for label in votes)
+        return {y: self._mix._issue(x) for y, x in self._forecasts(advice, labels).items()}
 
-    def _blend(self, advice: Advice) -> Probabilities:
-        mix = dict.fromkeys(self._counts, 0.0) if advice else dict(self._counts)
-        experts = self._experts(advice)
-        for name, share in self._mix._explain(dict.fromkeys(experts, 0.0))[1].items():
-            for label, probability in experts[name].items():
-                mix[label] = mix.get(label, 0.0) + share * probability
+    def _blend(self, mixes: dict[Any, list[float]]) -> Probabilities:
+        mix = dict.fromkeys(self._counts, 0.0) | {y: max(p[0], 0.0) for y, p in mixes.items()}
+        if not any(mix.values()):
+            mix |= self._counts or dict.fromkeys(mix, 1.0)
         if not self._multiclass and len(mix) < 2 and set(mix) <= {False, True}:
-            for label in False, True:
-                mix.setdefault(label, 0.0 if advice or self._counts else 0.5)
+            mix |= {y: 0.0 if mix else 0.5 for y in (False, True) if y not in mix}
         total = math.fsum(mix.values())
         return {label: mass / total for label, mass in mix.items()}
 
-    def _judge(self, said: Advice, y: Any, w: float) -> None:
-        self._mix.learn_one(self._forecasts(said, y), 1.0, w)
+    def _consult(self, x: Row, keywords: Keywords) -> tuple[Probabilities, Said]:
+        advice = self._ask(x, keywords)
+        mixes = self._mix_classes(advice)
+        return self._blend(mixes), (advice, mixes)
+
+    def _judge(self, said: Said, y: Any, w: float, delay: int) -> None:
+        advice, mixes = said
+        # Weights that are positive and sum to 1 need only the label's own probability.
+        is_convex = self.combiner is None or isinstance(self.combiner, ConvexCombiner)
+        for label, x in self._forecasts(advice, [y] if is_convex else [*mixes, y]).items():
+            self._mix._judge(x, float(label == y), w, mixes.get(label), delay)
+
+    def _share(self, y: Any) -> float:
+        return self._counts.get(y, 0.0) / (sum(self._counts.values()) or 1.0)
+
+    @property
+    def _watched(self) -> Any:
+        labels = list(self._counts) or [None]
+        return labels[watched_class(labels)]
+
+    @property
+    def health(self) -> dict[str, Any]:
+        """How labels are finding their predictions, and how those fared. See docs/service.md."""
+        with self._lock:
+            return super().health | {"watched_class": str(self._watched) if self._counts else None}
+
+    def _report(self, said: Said, y: Any, w: float) -> None:
+        if y in self._counts and said[1]:
+            given, watched = self._blend(said[1]), self._watched
+            hit = bool(y == watched)
+            self._notebook.count_class(w, given[y], self._share(y), given[watched], hit)
 
     def _count(self, y: Any, w: float, is_judged: bool) -> None:
         self._counts[y] = self._counts.get(y, 0.0) + min(w, HEAVIEST_ROW)
 
-    @staticmethod
-    def _distance(y: Any, other: Any) -> float:
-        return float(y != other)
+    def _is_in_order(self, y: Any) -> bool:
+        return self._notebook.is_in_order(float([*self._counts, y].index(y)), self._share(y))
 
-    def learn_one(self, x: Row, y: Any, w: float = 1.0, **kwargs: Any) -> None:
+    def learn_one(self, x: Row, y: Any, w: float = 1.0, *, id: Id = None, **kwargs: Any) -> None:
         """Weigh the members by what they predicted for `x`, and then let them learn the row.
 
-        Other keywords, such as `t`, go to the members that take them.
+        `id` finds that prediction. It and other keywords go to the members that take them.
         """
-        self._learn_row(x, checks.read_label(y), w, kwargs)
+        self._teach(x, checks.read_label(y), checks.read_weight(w), **kwargs, **named(id))
 
-    def predict_proba_one(self, x: Row, **kwargs: Any) -> Probabilities:
+    def predict_proba_one(self, x: Row, *, id: Id = None, **kwargs: Any) -> Probabilities:
         """Return the mix of the members' probabilities, with every class seen."""
-        probabilities: Probabilities = self._answer(x, kwargs)
+        probabilities: Probabilities = self._answer(x, **kwargs, **named(id))
         return probabilities
 
     def debug_one(self, x: Row, decimals: int = 5) -> str:
         """Return a table of each member's part in the probability of the predicted class."""
         with self._lock:
             advice = self._ask(x, {})
-            mix = self._blend(advice)
+            mix = self._blend(self._mix_classes(advice))
             label = _likeliest(mix)
             if not advice:
                 return f"Every member is asleep. The class frequencies are {mix}."
-            forecasts = self._forecasts(advice, label)
+            forecasts = self._forecasts(advice, [label])[label]
             everyone = {(i, power): None for i in range(len(self)) for power in self.powers}
             table = self._mix._tabulate(
                 everyone | forecasts, decimals, lambda name: f"{self._label(name[0])} ^{name[1]}"
             )
         return f"Probability of {label!r}\n{table}"
 
-    def _learn_frame(
-        self, X: Any, y: Any, w: Any, progress: Progress, timing: tuple[Delay, Moment] | None
-    ) -> tuple[list[Probabilities], frames.Frame]:
-        frame = frames.read_frame(X)
-        labels = frames.read_labels(y, len(frame))
-        return self._learn_rows(frame, labels, w, progress, timing), frame
+    def _lesson(self, frame: frames.Frame, y: Any, w: Any, progress: Progress) -> replay.Lesson:
+        return replay.labels(frames.read_labels(y, len(frame)), w, progress)
 
     def _write_probabilities(self, rows: list[Probabilities], like: frames.Frame) -> Any:
         with self._lock:
@@ -206,9 +239,12 @@ class AggregatedClassifier(Aggregated, base.Classifier):
         values = np.array([[row.get(label, 0.0) for label in classes] for row in rows])
         return frames.write_probabilities(values.reshape(len(rows), len(classes)), classes, like)
 
-    def learn_many(self, X: Any, y: Any, w: Any = None, *, progress: Progress = None) -> None:
+    def learn_many(
+        self, X: Any, y: Any, w: Any = None, *, ids: Any = None, progress: Progress = None
+    ) -> None:
         """Learn from a frame as `learn_one` would, row by row. A null is passed on as None."""
-        self._learn_frame(X, y, w, progress, None)
+        frame = frames.read_frame(X)
+        self._play(frame, self._lesson(frame, y, w, progress), ids)
 
     def predict_learn_many(
         self,
@@ -218,10 +254,14 @@ class AggregatedClassifier(Aggregated, base.Classifier):
         *,
         delay: Delay = None,
         moment: Moment = None,
+        ids: Any = None,
         progress: Progress = None,
     ) -> Any:
         """Predict and learn each row as `progressive_val_score` would, and return the labels."""
-        rows, frame = self._learn_frame(X, y, w, progress, (delay, moment))
+        frame = frames.read_frame(X)
+        rows = self._play(
+            frame, self._lesson(frame, y, w, progress).timed(frame, delay, moment), ids
+        )
         return frames.write_labels([_likeliest(row) for row in rows], frame)
 
     def predict_proba_learn_many(
@@ -232,26 +272,29 @@ class AggregatedClassifier(Aggregated, base.Classifier):
         *,
         delay: Delay = None,
         moment: Moment = None,
+        ids: Any = None,
         progress: Progress = None,
     ) -> Any:
         """Do as `predict_learn_many`, but return the probabilities."""
-        return self._write_probabilities(*self._learn_frame(X, y, w, progress, (delay, moment)))
+        frame = frames.read_frame(X)
+        lesson = self._lesson(frame, y, w, progress).timed(frame, delay, moment)
+        return self._write_probabilities(self._play(frame, lesson, ids), frame)
 
-    def predict_many(self, X: Any) -> Any:
+    def predict_many(self, X: Any, *, ids: Any = None) -> Any:
         """Return the likeliest label for each row of a frame."""
         frame = frames.read_frame(X)
-        return frames.write_labels([_likeliest(row) for row in self._predict_rows(frame)], frame)
+        return frames.write_labels([_likeliest(row) for row in self._play(frame, None, ids)], frame)
 
-    def predict_proba_many(self, X: Any) -> Any:
+    def predict_proba_many(self, X: Any, *, ids: Any = None) -> Any:
         """Return a frame with a column of probabilities for each class."""
         frame = frames.read_frame(X)
-        return self._write_probabilities(self._predict_rows(frame), frame)
+        return self._write_probabilities(self._play(frame, None, ids), frame)
 
     def _save(self) -> Any:
         return super()._save() | {"class_counts": self._counts}
 
     def _load(self, learned: Any) -> None:
-        super()._load(learned)
+        super()._load(upgrade.ensemble(learned))
         self._counts = dict(learned["class_counts"])
         if not all(0 < count < math.inf for count in self._counts.values()):
             raise ValueError("a class count is not a positive number")

@@ -4,25 +4,25 @@ import abc
 import contextlib
 import functools
 import inspect
+import random
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from river import compose
+from river import base, compose
 
-from river_lanol._inputs import frames, schedule
+from river_lanol._inputs import frames
 from river_lanol._runtime import checks
-from river_lanol._runtime.chunks import Progress, learn_in_chunks
 from river_lanol._runtime.saving import Saved
-from river_lanol.aggregation._history import History
-from river_lanol.aggregation._ledger import Ledger, fingerprint
+from river_lanol._timing import replay
+from river_lanol._timing.ids import id_code, read_ids
+from river_lanol._timing.notebook import Notebook, read_features
 from river_lanol.aggregation._members import Members
-from river_lanol.combiners import Combiner
+from river_lanol.combiners._hosted import as_mix, load_mix, save_mix
 
 Row = dict[Any, Any]
 Keywords = dict[str, Any]
 
-_CHUNK = 100  # rows
-_LEAST_PATIENCE = 256  # rows without a note, before such rows are taken for history again
+_SAMPLE = 256  # rows of history
 
 
 def _rows(frame: frames.Frame) -> list[Row]:
@@ -41,162 +41,130 @@ def _parameters(kind: type, method: str) -> Mapping[str, inspect.Parameter]:
 
 
 def call(model: Any, method: str, *arguments: Any, keywords: Keywords) -> Any:
-    """Call a member with those keywords that it takes. If it overflows, return None."""
+    """Call a member with those keywords that it takes. If its arithmetic fails, return None."""
     if keywords:
         kind: type = type(model)
         taken = _parameters(kind, method)
         if not any(each.kind is each.VAR_KEYWORD for each in taken.values()):
             keywords = {name: value for name, value in keywords.items() if name in taken}
-    with contextlib.suppress(OverflowError):  # one that diverges must not stop the others
+    with contextlib.suppress(ArithmeticError):  # one that diverges must not stop the others
         return getattr(model, method)(*arguments, **keywords)
 
 
 class Aggregated(Members):
     """Members that all learn every row, and a private copy of `combiner` that weighs them."""
 
-    def __init__(self, models: Iterable[Any], combiner: Combiner | None) -> None:
+    def __init__(self, models: Iterable[Any], combiner: base.Regressor | None) -> None:
         super().__init__(models, combiner)
-        self._mix = self._own_copy(self._recipe)
-        self._ledger, self._history = Ledger(), History()
-        self._patience = 0  # while above 0, labels are known to follow predictions
+        self._mix, self._notebook = as_mix(self._own_copy(self._recipe)), Notebook()
+        self._sample: list[tuple[Row, Any, float, Keywords]] = []  # uniform, of history
+        self._n_history = 0
 
     @property
     def _n_outputs(self) -> int:
         return 1
 
-    def _own_copy(self, recipe: Combiner) -> Combiner:
+    def _own_copy(self, recipe: base.Regressor) -> base.Regressor:
         return recipe.clone()
 
     @abc.abstractmethod
-    def _ask(self, x: Row, keywords: Keywords) -> Any:
-        """Return the members' advice, as plain data."""
+    def _consult(self, x: Row, keywords: Keywords) -> tuple[Any, Any]:
+        """Return the answer, and as plain data what must be kept to learn from it."""
 
     @abc.abstractmethod
-    def _blend(self, advice: Any) -> Any:
-        """Return the answer that the advice gives."""
+    def _judge(self, said: Any, y: Any, w: float, delay: int) -> None:
+        """Learn from what `_consult` gave for a row, `delay` labels ago."""
 
     @abc.abstractmethod
-    def _judge(self, said: Any, y: Any, w: float) -> None:
-        """Learn from what `_consult` gave for a row."""
+    def _report(self, said: Any, y: Any, w: float) -> None:
+        """Count an answer that was given out, for `health`."""
 
     @abc.abstractmethod
     def _count(self, y: Any, w: float, is_judged: bool) -> None:
         """Take in the target of a row that is being learned."""
 
-    @staticmethod
     @abc.abstractmethod
-    def _distance(y: Any, other: Any) -> float:
-        """Return how far apart two targets are."""
+    def _is_in_order(self, y: Any) -> bool:
+        """Take in a target of history, and say whether such targets come in long runs."""
 
-    def _consult(self, x: Row, keywords: Keywords) -> tuple[Any, Any]:
-        """Return the answer, and what must be kept to learn from it."""
-        advice = self._ask(x, keywords)
-        return self._blend(advice), advice
+    @property
+    def health(self) -> dict[str, Any]:
+        """How labels are finding their predictions, and how those fared. See docs/service.md."""
+        with self._lock:
+            books = self._notebook.books
+            summary = books.health.summary(books.ledger, self._member_kind is base.Classifier)
+            return summary | {"is_history": bool(books.is_history)}
 
-    def _answer(self, x: Row, keywords: Keywords) -> Any:
-        row = fingerprint(x)
+    def _answer(self, x: Row, **keywords: Any) -> Any:
+        features, id = read_features(x), id_code(keywords.get("id"))
         with self._lock:
             answer, said = self._consult(x, keywords)
-            self._ledger.note(row, said, len(self) * self._n_outputs)
+            self._notebook.note(features, id, said, (len(self) + 8) * self._n_outputs)
         return answer
 
-    def _check_members_take(self, w: float) -> None:
-        for i, model in enumerate(self if w not in (0.0, 1.0) else ()):
+    def _check_weight(self, w: float) -> None:
+        for model in [*self, self._recipe] if w not in (0.0, 1.0) else ():
             if not checks.takes_weight(model):
+                name = f"models[{self.index(model)}]" if model in self else "the combiner"
                 raise ValueError(
-                    f"The weight w is {w}, but models[{i}] ({model}) takes no weights. Give 0 or "
-                    "1, or replace that member."
+                    f"The weight w is {w}, but {name} ({model}) takes no weights. Give 0 or 1, or "
+                    "replace it."
                 )
 
     def _judge_history(self, x: Row, y: Any, w: float, keywords: Keywords) -> bool:
-        """Test the members, since nobody has. Say whether this row served as a test."""
-        if earlier := self._history.add((x, y, keywords), self._distance):
-            self._judge(self._consult(earlier[0], earlier[2])[1], earlier[1], w)
+        """Test the members, since nobody has. Say whether this row served as a test.
+
+        In a table sorted by its target, the next row is no fair test. An earlier one is.
+        """
+        keywords = {name: value for name, value in keywords.items() if name != "id"}
+        rng, self._n_history = random.Random(self._n_history), self._n_history + 1
+        earlier = rng.choice(self._sample) if self._sample else None
+        place = rng.randrange(self._n_history) if len(self._sample) == _SAMPLE else _SAMPLE - 1
+        if place < _SAMPLE:
+            self._sample[place : place + 1] = [(dict(x), y, w, keywords)]
+        if self._is_in_order(y) and earlier:
+            self._judge(self._consult(earlier[0], earlier[3])[1], earlier[1], earlier[2], 0)
             # Our own models would take a question just before its label for prompt feedback.
             if any(isinstance(checks.last_step(model), Saved) for model in self):
                 return False
-        self._judge(self._consult(x, keywords)[1], y, w)
+        self._judge(self._consult(x, keywords)[1], y, w, 0)
         return True
 
-    def _teach(self, x: Row, y: Any, w: float, keywords: Keywords) -> None:
+    def _teach(self, x: Row, y: Any, w: float = 1.0, **keywords: Any) -> None:
+        features, id = read_features(x), id_code(keywords.get("id"))
+        self._check_weight(w)
         if w == 0:
             return
-        row = fingerprint(x)
         with self._lock:
-            if note := self._ledger.take(row):
-                self._judge(note[0], y, w)
-                self._patience, is_judged = max(note[1], _LEAST_PATIENCE), True
-            elif self._patience or compose.Pipeline._LEARN_UNSUPERVISED_DURING_PREDICT:
-                # Asking now would flatter the quick members, or teach their scalers twice.
-                self._patience, is_judged = max(self._patience - 1, 0), False
-            else:
+            said, books = self._notebook.take(features, id), self._notebook.books
+            if is_judged := said is not None:
+                self._report(said, y, w)
+                self._judge(said, y, w, books.delay)
+            elif books.is_history and not compose.Pipeline._LEARN_UNSUPERVISED_DURING_PREDICT:
+                # At other times, asking would flatter quick members or teach their scalers twice.
                 is_judged = self._judge_history(x, y, w, keywords)
             self._count(y, w, is_judged)
             for model in self:
                 call(model, "learn_one", x, y, keywords=keywords if w == 1 else keywords | {"w": w})
 
-    def _learn_row(self, x: Row, y: Any, w: Any, keywords: Keywords) -> None:
-        weight = checks.read_weight(w)
-        self._check_members_take(weight)
-        self._teach(x, y, weight, keywords)
-
-    def _predict_rows(self, frame: frames.Frame) -> list[Any]:
-        with self._lock:
-            return [self._answer(x, {}) for x in _rows(frame)]
-
-    def _learn_rows(
-        self,
-        frame: frames.Frame,
-        targets: list[Any],
-        w: Any,
-        progress: Progress,
-        timing: tuple[schedule.Delay, schedule.Moment] | None = None,
-    ) -> list[Any]:
-        """Learn checked targets. With a `timing`, also predict each row and return the answers."""
-        rows, weights = _rows(frame), frames.read_weights(w, len(frame)).tolist()
-        self._check_members_take(next((w for w in weights if w not in (0.0, 1.0)), 1.0))
-        events: Iterable[tuple[int, bool]] = ((i, True) for i in range(len(rows)))
-        if timing:
-            events = zip(*(each.tolist() for each in schedule.events(frame, *timing, targets)))
-        answers: list[Any] = []
-
-        def learn_from(n_learned: int) -> int:
-            stop = min(n_learned + _CHUNK, len(rows))
-            for i, is_label in events:
-                try:
-                    if is_label:
-                        self._teach(rows[i], targets[i], weights[i], {})
-                    else:
-                        answers.append(self._answer(dict(rows[i]), {}))
-                except Exception as error:
-                    error.add_note(f"Row {i} of the batch failed, after {n_learned} were learned.")
-                    raise
-                if (n_learned := n_learned + is_label) == stop:
-                    break
-            return stop
-
-        learn_in_chunks(learn_from, len(rows), progress)
-        return answers
+    def _play(self, frame: frames.Frame, lesson: replay.Lesson | None, ids: Any) -> list[Any]:
+        """Go through a batch, which without a lesson is only asked about. Return the answers."""
+        names, rows = read_ids(ids, len(frame)), _rows(frame)
+        if lesson is None:
+            with self._lock:
+                return replay.play(
+                    replay.questions(len(rows)), rows, names, self._answer, self._teach
+                )
+        self._check_weight(next((w for w in lesson.weights.tolist() if w not in (0.0, 1.0)), 1.0))
+        return replay.play(lesson, rows, names, self._answer, self._teach)
 
     def _save(self) -> Any:
-        return {
-            "combiner": self._mix,
-            "ledger": self._ledger.save(),
-            "history": self._history.save(),
-            "patience": self._patience,
-        }
-
-    @classmethod
-    def _upgrade(cls, state: dict[str, Any]) -> dict[str, Any]:
-        blank = {"ledger": Ledger().save(), "history": History().save(), "patience": 0}
-        return state | {"learned": blank | state["learned"]}
+        history = {"sample": self._sample, "n_history": self._n_history}
+        return {"combiner": save_mix(self._mix), "notebook": self._notebook.save()} | history
 
     def _load(self, learned: Any) -> None:
-        if not isinstance(learned["combiner"], Combiner):
-            raise ValueError("its combiner is missing")
-        self._mix, self._patience = learned["combiner"], int(learned["patience"])
-        self._ledger.load(learned["ledger"])
-        self._history.load(learned["history"])
+        self._mix, self._notebook = load_mix(learned["combiner"]), Notebook(learned["notebook"])
+        self._sample, self._n_history = list(learned["sample"]), int(learned["n_history"])
 
     def _label(self, i: int) -> str:
         return f"{i}: {self[i]}"

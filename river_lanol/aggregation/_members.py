@@ -11,7 +11,8 @@ from river import base
 from river_lanol._runtime import checks
 from river_lanol._runtime.locks import check_is_between_rows, new_lock
 from river_lanol._runtime.mutating import Mutable
-from river_lanol.combiners import Combiner, MLPoly
+from river_lanol.combiners import MLPoly
+from river_lanol.combiners._compiled import CompiledCombiner
 
 
 def read_forecast(position: int, value: Any) -> float | None:
@@ -23,12 +24,17 @@ def read_forecast(position: int, value: Any) -> float | None:
     return number if math.isfinite(number := checks.as_float(value)) else None
 
 
+def floor_below(lowest: float) -> float:
+    """Return the least answer, given the lowest target so far: 0, unless one was lower."""
+    return -math.inf if lowest == math.inf else min(lowest, 0.0)
+
+
 class Members(Mutable, base.Ensemble[Any]):
     """A checked list of River models, and the recipe of the combiner that weighs them."""
 
     _member_kind: ClassVar[type]
 
-    def __init__(self, models: Iterable[Any], combiner: Combiner | None) -> None:
+    def __init__(self, models: Iterable[Any], combiner: base.Regressor | None) -> None:
         kind = self._member_kind.__name__.lower()
         if not isinstance(models, list | tuple) and not inspect.isgenerator(models):
             raise TypeError(f"models must be a list of River {kind}s, not {checks.shown(models)}.")
@@ -38,18 +44,22 @@ class Members(Mutable, base.Ensemble[Any]):
                 raise TypeError(f"models[{i}] is {checks.shown(model)}, not a River {kind}.")
         if len({id(model) for model in self}) < len(self):
             raise ValueError("One model is listed twice, so it would learn twice. Use clone().")
-        if combiner is not None and not isinstance(combiner, Combiner):
+        if combiner is not None and not isinstance(checks.last_step(combiner), base.Regressor):
             raise TypeError(
-                f"combiner must come from river_lanol.combiners, not {checks.shown(combiner)}."
+                "combiner must be one of lanol.combiners or any River regressor, not "
+                f"{checks.shown(combiner)}."
             )
         self.combiner = combiner
-        if odd := [name for name in self._recipe.priors or () if name not in range(len(self))]:
-            raise ValueError(f"The priors name {odd}, but members are named by position from 0.")
-        self._recipe._roster.check_width(len(self))
+        if isinstance(recipe := self._recipe, CompiledCombiner):
+            if odd := [name for name in recipe.priors or () if name not in range(len(self))]:
+                raise ValueError(
+                    f"The priors name {odd}, but members are named by position from 0."
+                )
+            recipe._roster.check_width(len(self))
         self._lock = new_lock()
 
     @property
-    def _recipe(self) -> Combiner:
+    def _recipe(self) -> base.Regressor:
         return MLPoly() if self.combiner is None else self.combiner
 
     @property

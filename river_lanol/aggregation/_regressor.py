@@ -14,15 +14,18 @@ from river_lanol._inputs.schedule import Delay, Moment
 from river_lanol._runtime import checks
 from river_lanol._runtime.chunks import Progress
 from river_lanol._runtime.saving import public
+from river_lanol._timing import replay
+from river_lanol._timing.ids import Id, named
+from river_lanol._upgrade import labels as upgrade
 from river_lanol.aggregation._ensemble import Aggregated, Keywords, Row, call
 from river_lanol.aggregation._intervals import RecentErrors
-from river_lanol.aggregation._members import read_forecast
-from river_lanol.combiners import Combiner
+from river_lanol.aggregation._members import floor_below, read_forecast
 
 if TYPE_CHECKING:
     from river.conf import Interval
 
 Advice = dict[int, float | None]
+Said = tuple[Advice, list[float], tuple[float, ...]]  # the advice, its mixes and the answer
 
 
 class Answer(NamedTuple):
@@ -44,15 +47,15 @@ class AggregatedRegressor(Aggregated, base.Regressor):
 
     Members are judged on what they said when a row was predicted, however late its label comes.
     One that predicts None, NaN or infinity sleeps for that row. If all do, the prediction is the
-    running mean of the target. While no target has been negative, neither is any answer.
+    running mean of the target. No answer is below both 0 and the lowest target so far.
 
     Parameters
     ----------
     models
         Regressors or pipelines. They learn in place, and get each row as it came.
     combiner
-        The rule that weighs them, `combiners.MLPoly()` by default. It serves as a recipe, and is
-        not itself trained. Its `priors` name members by position.
+        The rule that weighs them, `combiners.MLPoly()` by default, or any River regressor over
+        `{position: forecast}`. It serves as a recipe, and is not itself trained.
     confidence_level
         The share of targets that an interval should hold. `mutate` can change it.
 
@@ -77,7 +80,7 @@ class AggregatedRegressor(Aggregated, base.Regressor):
     def __init__(
         self,
         models: Iterable[base.Regressor],
-        combiner: Combiner | None = None,
+        combiner: base.Regressor | None = None,
         confidence_level: float = 0.95,
     ) -> None:
         checks.check_number("confidence_level", confidence_level, 0.0, 1.0)
@@ -106,36 +109,37 @@ class AggregatedRegressor(Aggregated, base.Regressor):
         forecasts = (call(model, "predict_one", x, keywords=keywords) for model in self)
         return {i: read_forecast(i, forecast) for i, forecast in enumerate(forecasts)}
 
-    def _blend(self, advice: Advice) -> Answer:
-        floor = 0.0 if 0 <= self._lowest < math.inf else -math.inf
-        prediction = max(self._mix.predict_one(advice), floor)
+    def _consult(self, x: Row, keywords: Keywords) -> tuple[Answer, Said]:
+        advice, floor = self._ask(x, keywords), floor_below(self._lowest)
+        mixes = self._mix._issue(advice)
+        prediction = max(mixes[0], floor)
         below, above = self._errors.margins(self.confidence_level)
-        return Answer(prediction, max(prediction + below, floor), prediction + above)
+        answer = Answer(prediction, max(prediction + below, floor), prediction + above)
+        return answer, (advice, mixes, tuple(answer))
 
-    def _consult(self, x: Row, keywords: Keywords) -> tuple[Answer, tuple[Advice, float]]:
-        answer, advice = super()._consult(x, keywords)
-        return answer, (advice, answer.prediction)
+    def _judge(self, said: Said, y: float, w: float, delay: int) -> None:
+        advice, mixes, answer = said
+        self._mix._judge(advice, y, w, mixes, delay)
+        self._errors.add(y - answer[0])
 
-    def _judge(self, said: tuple[Advice, float], y: float, w: float) -> None:
-        advice, prediction = said
-        self._mix.learn_one(advice, y, w)
-        self._errors.add(y - prediction)
+    def _report(self, said: Said, y: float, w: float) -> None:
+        prediction, lower, upper = said[2]
+        self._notebook.count_forecast(w, prediction, y, self._mix._mean, lower <= y <= upper)
 
     def _count(self, y: float, w: float, is_judged: bool) -> None:
         self._lowest = min(self._lowest, y)
         if not is_judged:
-            self._mix.learn_one({}, y, w)  # for its running mean and range of the target
+            self._mix._judge({}, y, w, None, 0)  # for its running mean and range of the target
 
-    @staticmethod
-    def _distance(y: float, other: float) -> float:
-        return abs(y - other)
+    def _is_in_order(self, y: float) -> bool:
+        return self._notebook.is_in_order(y)
 
-    def learn_one(self, x: Row, y: Any, w: float = 1.0, **kwargs: Any) -> None:
+    def learn_one(self, x: Row, y: Any, w: float = 1.0, *, id: Id = None, **kwargs: Any) -> None:
         """Weigh the members by what they predicted for `x`, and then let them learn the row.
 
-        Other keywords, such as `t`, go to the members that take them.
+        `id` finds that prediction. It and other keywords go to the members that take them.
         """
-        self._learn_row(x, self._mix._read_target(y), w, kwargs)
+        self._teach(x, self._mix._read_target(y), checks.read_weight(w), **kwargs, **named(id))
 
     @overload
     def predict_one(
@@ -145,9 +149,11 @@ class AggregatedRegressor(Aggregated, base.Regressor):
     @overload
     def predict_one(self, x: Row, with_interval: Literal[True], **kwargs: Any) -> Interval: ...
 
-    def predict_one(self, x: Row, with_interval: bool = False, **kwargs: Any) -> float | Interval:
+    def predict_one(
+        self, x: Row, with_interval: bool = False, *, id: Id = None, **kwargs: Any
+    ) -> float | Interval:
         """Return the mix of the members' predictions, or an interval for the target."""
-        answer: Answer = self._answer(x, kwargs)
+        answer: Answer = self._answer(x, **kwargs, **named(id))
         if not with_interval:
             return answer.prediction
         from river.conf import Interval  # importing it loads much of SciPy
@@ -159,17 +165,19 @@ class AggregatedRegressor(Aggregated, base.Regressor):
         with self._lock:
             advice = self._ask(x, {})
             table = self._mix._tabulate(advice, decimals, self._label)
-            if self._blend(advice).prediction > self._mix.predict_one(advice):
-                table += "\nThe answer is 0, since no target has been negative."
+            if (floor := floor_below(self._lowest)) > self._mix._issue(advice)[0]:
+                table += f"\nThe answer is {floor:g}, since no target has been lower."
         return table
 
     def _read_targets(self, y: Any, n_rows: int) -> list[float]:
         return frames.read_each(self._mix._read_target, frames.read_targets(y, n_rows).tolist())
 
-    def learn_many(self, X: Any, y: Any, w: Any = None, *, progress: Progress = None) -> None:
+    def learn_many(
+        self, X: Any, y: Any, w: Any = None, *, ids: Any = None, progress: Progress = None
+    ) -> None:
         """Learn from a frame as `learn_one` would, row by row. A null is passed on as None."""
         frame = frames.read_frame(X)
-        self._learn_rows(frame, self._read_targets(y, len(frame)), w, progress)
+        self._play(frame, replay.labels(self._read_targets(y, len(frame)), w, progress), ids)
 
     def predict_learn_many(
         self,
@@ -179,29 +187,24 @@ class AggregatedRegressor(Aggregated, base.Regressor):
         *,
         delay: Delay = None,
         moment: Moment = None,
+        ids: Any = None,
         with_interval: bool = False,
         progress: Progress = None,
     ) -> Any:
         """Predict and learn each row as `progressive_val_score` would, and return the answers."""
         frame = frames.read_frame(X)
-        targets = self._read_targets(y, len(frame))
-        answers = self._learn_rows(frame, targets, w, progress, (delay, moment))
+        lesson = replay.labels(self._read_targets(y, len(frame)), w, progress)
+        answers = self._play(frame, lesson.timed(frame, delay, moment), ids)
         return _write(answers, frame, with_interval)
 
-    def predict_many(self, X: Any, with_interval: bool = False) -> Any:
+    def predict_many(self, X: Any, with_interval: bool = False, *, ids: Any = None) -> Any:
         """Return a series of predictions, or a frame of `prediction`, `lower` and `upper`."""
         frame = frames.read_frame(X)
-        return _write(self._predict_rows(frame), frame, with_interval)
+        return _write(self._play(frame, None, ids), frame, with_interval)
 
     def _save(self) -> Any:
         return super()._save() | {"errors": list(self._errors.arrived), "lowest": self._lowest}
 
-    @classmethod
-    def _upgrade(cls, state: dict[str, Any]) -> dict[str, Any]:
-        state = super()._upgrade(state)
-        # The targets' signs were not recorded, so any may have been negative.
-        return state | {"learned": state["learned"] | {"errors": [], "lowest": -math.inf}}
-
     def _load(self, learned: Any) -> None:
-        super()._load(learned)
+        super()._load(learned := upgrade.ensemble(learned))
         self._errors, self._lowest = RecentErrors(learned["errors"]), float(learned["lowest"])

@@ -12,9 +12,8 @@ from river_lanol._inputs.frames import Floats
 from river_lanol._runtime.checks import read_target
 from river_lanol._runtime.compiling import entry
 from river_lanol._runtime.saving import public
-from river_lanol.combiners._base import PROBABILITIES
+from river_lanol.combiners._forecasts import PROBABILITIES, Allowed
 from river_lanol.combiners._losses import LOG, PINBALL, Loss, judge, read_loss
-from river_lanol.combiners._roster import Allowed
 
 
 @public("river_lanol.analysis")

@@ -7,13 +7,16 @@ import numpy as np
 from river_lanol._inputs import frames
 from river_lanol._runtime import checks
 from river_lanol._runtime.chunks import Progress
-from river_lanol.combiners._base import PROBABILITIES, Combiner, Priors
+from river_lanol._timing import replay
+from river_lanol.combiners._compiled import CompiledCombiner, Priors, runs_compiled
+from river_lanol.combiners._forecasts import PROBABILITIES, Allowed, Table, read_table
 from river_lanol.combiners._losses import LOG, read_loss
-from river_lanol.combiners._panel import NO_TARGET, MixerPanel
-from river_lanol.combiners._roster import Allowed
+from river_lanol.combiners._mixer_panel import MixerPanel
+from river_lanol.combiners._panel import NO_TARGET
+from river_lanol.combiners._rounds import LEARN
 
 
-class ConvexCombiner(Combiner):
+class ConvexCombiner(CompiledCombiner):
     """A combiner that can also work along a net's path, or learn from bare losses."""
 
     _rule: ClassVar[int]
@@ -42,8 +45,11 @@ class ConvexCombiner(Combiner):
         scalars = self._scalars(False, self._linearises and not self._is_exact)
         if scalars["mix_loss"] == LOG:
             self._allowed = PROBABILITIES
-        panel = MixerPanel(awake=1, loss_rate=self._rate or self._default_loss_rate, **scalars)
-        Combiner.__init__(self, panel, priors)
+        scalars |= {"loss": scalars["mix_loss"], "level": scalars["mix_level"]}
+        rate = self._rate or self._default_loss_rate
+        CompiledCombiner.__init__(
+            self, MixerPanel(awake=1, notes=1, loss_rate=rate, **scalars), priors
+        )
 
     def _scalars(self, classifying: bool, gradient: bool) -> dict[str, float]:
         loss = read_loss(self.loss, classifying)
@@ -90,7 +96,22 @@ class ConvexCombiner(Combiner):
         """
         weight = checks.read_weight(w)
         with self._roster.lock:
-            self._roster.play(losses, NO_TARGET, weight, self._allowed_losses)
+            self._roster.play(losses, LEARN, NO_TARGET, weight, self._allowed_losses)
+
+    def _play_losses(self, table: Table, lesson: replay.Lesson) -> frames.Floats:
+        """Call a subclass's own `learn_losses` for each row."""
+        played = np.zeros(table.rows.shape)
+
+        def learn(losses: dict[Any, float], row: int, **w: float) -> None:
+            weights = self._mix_of(dict.fromkeys(losses, 0.0))[1]
+            played[row] = [weights.get(name, 0.0) for name in table.names]
+            self.learn_losses(losses, **w)
+
+        xs = [
+            self._allowed_losses.awake(dict(zip(table.names, row))) for row in table.rows.tolist()
+        ]
+        replay.play(lesson._replace(targets=lesson.rows), xs, [None] * len(xs), dict, learn)
+        return played
 
     def learn_losses_many(self, losses: Any, w: Any = None, *, progress: Progress = None) -> Any:
         """Do as `learn_losses` for each row, and return the weights played in each round.
@@ -105,13 +126,16 @@ class ConvexCombiner(Combiner):
                 raise ValueError(
                     "losses must be numbers of shape (rounds, experts), NaN if asleep."
                 )
-            self._roster.check_width(rows.shape[1])
             rows, names = rows.astype(np.float64, copy=False), list[Any](range(rows.shape[1]))
             for name in names:
                 allowed.read_column(name, rows[:, name])
         else:
             frame = frames.read_frame(losses)
-            rows, names = self._read_rows(frame, allowed), frame.columns
-        targets, weights = np.full(len(rows), NO_TARGET), frames.read_weights(w, len(rows))
-        _, played = self._roster.learn_many(names, rows, targets, weights, progress)
+            names, rows = read_table(frame, allowed)
+        self._roster.check_width(len(names))
+        lesson = replay.labels(np.full(len(rows), NO_TARGET), w, progress)
+        if runs_compiled(self):
+            played = self._roster.play_many(Table(names, rows), lesson)[1]
+        else:
+            played = self._play_losses(Table(names, rows), lesson)
         return played if frame is None else frames.write_probabilities(played, names, frame)

@@ -5,7 +5,7 @@ from typing import Any
 from river_lanol._runtime.checks import check_number
 from river_lanol._runtime.saving import public
 from river_lanol.combiners import _mixer
-from river_lanol.combiners._base import Priors
+from river_lanol.combiners._compiled import Priors
 from river_lanol.combiners._convex import ConvexCombiner
 
 

@@ -1,6 +1,6 @@
 """Every rule that weighs sleeping experts, for a net's path and for a user's forecasts alike.
 
-The owner keeps one ledger row for each expert. In a round it copies the awake rows into `hand`
+The owner keeps one row for each expert. In a round it copies the awake rows into `hand`
 (or has `fresh` write them), calls `weigh`, fills `forecasts`, calls `update` and copies them back.
 
     column    Hedge       FixedShare  AdaNormalHedge  FTRL  OMD    MLPoly  BOA
@@ -12,7 +12,6 @@ is 0, so its row needs no visit.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -42,7 +41,6 @@ class Mixer(RunningScale):
     mix_gradient = integer(at_most=1)
     mix_rate = real()  # what losses are multiplied by; 0 where the scale is learned
     mix_share = real()
-    mix_record = real()  # the largest scale so far
     hand = scratch(np.float64, "awake", LEDGER)
     forecasts = scratch(np.float64, "awake")
     shares = scratch(np.float64, "awake")
@@ -134,18 +132,11 @@ def blend(s: Mixer, n: int) -> float:
 
 
 @kernel
-def shrink_regrets(s: Mixer, ledger: Any, n: int, ratio: float) -> None:
+def mean_loss(s: Mixer, n: int) -> float:
+    mean = 0.0
     for i in range(n):
-        ledger[i, STANDING] *= ratio
-        ledger[i, SPREAD] *= ratio if s.mix_rule == ADA_NORMAL else ratio * ratio
-
-
-@kernel
-def _follow_scale(s: Mixer, n: int) -> None:
-    """When the scale sets a record, shrink the regrets that were counted in smaller ones."""
-    if s.mix_scale > s.mix_record:
-        ratio, s.mix_record = s.mix_record / s.mix_scale, s.mix_scale
-        shrink_regrets(s, s.hand, n, ratio)
+        mean += s.shares[i] * s.mix_losses[i]
+    return mean
 
 
 @kernel
@@ -155,9 +146,7 @@ def _spare_outsiders(s: Mixer, n: int) -> None:
     A calm start makes the scale tiny and every loss look huge. An unbounded deficit from such a
     spell could never be made up at the true scale.
     """
-    mean = 0.0
-    for i in range(n):
-        mean += s.shares[i] * s.mix_losses[i]
+    mean = mean_loss(s, n)
     for i in range(n):
         is_ada_normal = s.mix_rule == ADA_NORMAL  # whose weights reach 0 almost at once
         if s.hand[i, STANDING] < -CLIP if is_ada_normal else s.shares[i] < _NO_WEIGHT:
@@ -167,13 +156,16 @@ def _spare_outsiders(s: Mixer, n: int) -> None:
 @kernel
 def update(s: Mixer, n: int, y: float, w: float) -> None:
     """Learn from `y`, given `hand`, `forecasts` and the `shares` that `weigh` left."""
+    update_as_issued(s, n, y, w, blend(s, n))
+
+
+@kernel
+def update_as_issued(s: Mixer, n: int, y: float, w: float, mean: float) -> None:
+    """Do as `update`, where the mix that was given out is `mean`. Regrets are against that."""
     rule, kind, is_exact = s.mix_rule, s.mix_loss, s.mix_rate > 0.0
-    mean = blend(s, n)
     own_loss, slope = judge(kind, s.mix_level, mean, y)
     rate = s.mix_rate if is_exact else 1.0 if kind == LOG else 1.0 / track_scale(s, own_loss)
     is_likelihood = not is_exact and rule <= FIXED_SHARE
-    if not is_exact and not is_likelihood and kind != LOG:
-        _follow_scale(s, n)
     least = math.inf
     for i in range(n):
         if s.mix_gradient:
@@ -195,16 +187,15 @@ def update(s: Mixer, n: int, y: float, w: float) -> None:
         s.mix_losses[i] = step * bounded(s.mix_losses[i] - origin, limit)
     if not is_exact and rule != FIXED_SHARE and rule < ML_POLY:
         _spare_outsiders(s, n)
-    charge(s, n, w)
+    is_late = s.mix_gradient and mean != blend(s, n)
+    charge(s, n, w, 0.0 if is_late else mean_loss(s, n))
 
 
 @kernel
-def charge(s: Mixer, n: int, w: float) -> None:
-    """Apply the rule to `mix_losses[:n]`."""
-    rule, w = s.mix_rule, min(w, HEAVIEST_ROW)
-    mean, least = 0.0, math.inf
+def charge(s: Mixer, n: int, w: float, mean: float) -> None:
+    """Apply the rule to `mix_losses[:n]`, beside which the mix has lost `mean`."""
+    rule, w, least = s.mix_rule, min(w, HEAVIEST_ROW), math.inf
     for i in range(n):
-        mean += s.shares[i] * s.mix_losses[i]
         least = min(least, s.mix_losses[i])
     if rule == FIXED_SHARE:
         for i in range(n):

@@ -1,19 +1,20 @@
-"""When a self-scaling combiner starts anew.
+"""When a self-scaling combiner's rule starts anew.
 
 Weights and a scale from another era, such as a spell of targets a million times larger, can take
-for ever to wear off. The sign is the same whatever the cause: the mix stays behind a single expert.
+for ever to wear off. The sign is the same whatever the cause: the rule stays behind one expert.
+A false alarm loses nothing, since the average of its earlier weights goes on competing with it.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from river_lanol._runtime.compiling import kernel
-from river_lanol._runtime.fields import integer, table
+from river_lanol._runtime.fields import integer, real, table
 from river_lanol.combiners._losses import LARGEST_ERROR, SQUARED, bounded
 from river_lanol.combiners._screen import (
     COUNT,
+    FORMER,
     LOSSES,
     RECORD,
     Screen,
@@ -24,6 +25,7 @@ from river_lanol.combiners._screen import (
 
 _MARGIN = 1.12  # in units of error
 _PATIENCE = 200  # rounds
+_MOST_HASTE = 16.0  # rounds, for one in which its errors have grown far beyond an expert's
 # Between rare spikes of the target, an expert that ignores them only seems better. So each fresh
 # start doubles the patience, until it spans them, and a long time without one halves it.
 _MOST_DOUBLINGS = 6
@@ -34,21 +36,19 @@ class Review(Screen):
     """The mix's own recent errors, and how long it has been behind."""
 
     mix_errors = table(np.float64, 1, RECORD)
+    lag = real()  # its recent loss over the best expert's, less a margin
     rounds_behind = integer()
     rounds_quiet = integer()
     doublings = integer(at_most=_MOST_DOUBLINGS)
 
 
-def blank_review(n_experts: int) -> dict[str, Any]:
-    """Return the saved fields of a review, and of its screen, that have seen nothing."""
-    return Review(awake=max(n_experts, 1), n_experts=n_experts).save()
-
-
 @kernel
-def review(s: Review, n: int, y: float, prediction: float, kind: int, level: float) -> bool:
+def review(
+    s: Review, n: int, y: float, w: float, prediction: float, kind: int, level: float
+) -> bool:
     """Take in the row's target, and say whether the rule should now forget what it has learned."""
     is_idle = y == s.last_target
-    note_errors(s, n, y, kind, level)
+    note_errors(s, n, y, w, kind, level)
     best = math.inf
     for i in range(n):
         if s.row[i] == s.row[i]:
@@ -56,12 +56,14 @@ def review(s: Review, n: int, y: float, prediction: float, kind: int, level: flo
             best = min(best, recent(s.records, slot, LOSSES) / recent(s.records, slot, COUNT))
     if best == math.inf:
         return False
-    add_round(s.mix_errors, 0, bounded(prediction - y, LARGEST_ERROR), kind, level)
+    add_round(s.mix_errors, 0, bounded(prediction - y, LARGEST_ERROR), w, kind, level)
     if is_idle:
         return False
     own = recent(s.mix_errors, 0, LOSSES) / recent(s.mix_errors, 0, COUNT)
-    is_behind = own > best * _MARGIN * (_MARGIN if kind == SQUARED else 1.0)
-    s.rounds_behind = max(s.rounds_behind + (1 if is_behind else -2), 0)
+    lag = s.lag = own / (best * _MARGIN * (_MARGIN if kind == SQUARED else 1.0) + 1e-300)
+    has_grown = own * s.mix_errors[0, FORMER + COUNT] > s.mix_errors[0, FORMER + LOSSES]
+    haste = min(lag * lag, _MOST_HASTE if has_grown else 1.0)
+    s.rounds_behind = max(s.rounds_behind + (int(haste) or -2), 0)
     s.rounds_quiet += 1
     patience = _PATIENCE << s.doublings
     if s.rounds_behind >= patience:

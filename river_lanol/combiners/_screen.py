@@ -20,19 +20,19 @@ from river_lanol._runtime.tables import Tables
 from river_lanol.combiners._losses import LARGEST_ERROR, bounded, judge
 
 # A record's columns. The former block's follow the current one's.
-COUNT, SQUARES, LOSSES, _FORMER = range(4)
-RECORD = 2 * _FORMER
-_LOWEST, _HIGHEST, _TOP_SHOCK, _SECOND_SHOCK = range(4)
+COUNT, SQUARES, LOSSES, FORMER = range(4)
+RECORD = 2 * FORMER
+_LOWEST, _HIGHEST, _TOP_JUMP, _SECOND_JUMP = range(4)
 
 _TOLERANCE = 10.0  # in multiples of another expert's RMS error
 _LUCK = 30.0  # the tolerance is this much wider after one error, which may be small by chance
-_SEASONED = 8.0  # rounds, before a newcomer can put an old hand out
+_SEASONED = 8.0  # rounds, before a newcomer can put an established expert out
 _ERROR_BLOCK = 48.0  # an expert's own rounds
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 16, 2048  # of targets; in between, half of all so far
-# A shock is a jump of the target that took an admitted expert by surprise. Where rare shocks
+# A jump is a step of the target that took an admitted expert by surprise. Where rare jumps
 # recur, as with insurance claims, the experts that allow for them must not sit out the calm.
-_STRAY_SHOCKS = 3.0
-_ERROR_SHOCKS = 0.1
+_STRAY_JUMPS = 3.0
+_ERROR_JUMPS = 0.1
 
 
 class Screen(Tables):
@@ -55,26 +55,41 @@ class Screen(Tables):
 @kernel
 def recent(records: Any, slot: int, column: int) -> float:
     """Return a sum over both blocks of a record."""
-    total: float = records[slot, column] + records[slot, _FORMER + column]
+    total: float = records[slot, column] + records[slot, FORMER + column]
     return total
 
 
 @kernel
-def add_round(records: Any, slot: int, error: float, kind: int, level: float) -> None:
+def add_round(records: Any, slot: int, error: float, w: float, kind: int, level: float) -> None:
     """Add an error to a record. Its square is tilted as the pinball loss at `level` tilts it."""
     if records[slot, COUNT] >= _ERROR_BLOCK:
-        for column in range(_FORMER):
-            records[slot, _FORMER + column] = records[slot, column]
+        for column in range(FORMER):
+            records[slot, FORMER + column] = records[slot, column]
             records[slot, column] = 0.0
     tilted = error * 2.0 * (1.0 - level if error > 0.0 else level)
     records[slot, COUNT] += 1.0
     records[slot, SQUARES] += tilted * tilted
-    records[slot, LOSSES] += judge(kind, level, error, 0.0)[0]
+    records[slot, LOSSES] += w * judge(kind, level, error, 0.0)[0]
 
 
 @kernel
 def _beyond(forecast: float, low: float, high: float) -> float:
     return max(max(low - forecast, forecast - high), 0.0)
+
+
+@kernel
+def _recurring_jump(s: Screen) -> float:
+    """Return the second largest, since one alone may be a wild label."""
+    return max(  # type: ignore[no-any-return]
+        min(s.target_blocks[0, _TOP_JUMP], s.target_blocks[1, _TOP_JUMP]),
+        max(s.target_blocks[0, _SECOND_JUMP], s.target_blocks[1, _SECOND_JUMP]),
+    )
+
+
+@kernel
+def negligible_error(s: Screen) -> float:
+    """Return an error that is small beside the jumps that recur."""
+    return _ERROR_JUMPS * _recurring_jump(s)
 
 
 @kernel
@@ -86,10 +101,7 @@ def screen(s: Screen, n: int, holds_forecasts: bool) -> None:
         return
     low = min(s.target_blocks[0, _LOWEST], s.target_blocks[1, _LOWEST])
     high = max(s.target_blocks[0, _HIGHEST], s.target_blocks[1, _HIGHEST])
-    shock = max(  # the second largest, since one alone may be a wild label
-        min(s.target_blocks[0, _TOP_SHOCK], s.target_blocks[1, _TOP_SHOCK]),
-        max(s.target_blocks[0, _SECOND_SHOCK], s.target_blocks[1, _SECOND_SHOCK]),
-    )
+    jump = _recurring_jump(s)
     farthest = worst = math.inf
     enough = 1.0
     for i in range(n):
@@ -105,35 +117,35 @@ def screen(s: Screen, n: int, holds_forecasts: bool) -> None:
             farthest = min(farthest, _beyond(s.row[i], low, high) + tolerance)
         s.errors[i], s.tolerances[i] = error, tolerance
     for i in range(n):
-        if _beyond(s.row[i], low, high) > farthest + _STRAY_SHOCKS * shock:
+        if _beyond(s.row[i], low, high) > farthest + _STRAY_JUMPS * jump:
             s.admitted[i] = math.nan
         else:
             s.admitted[i] = s.row[i]
             worst = min(worst, s.tolerances[i])
     for i in range(n):
-        if s.errors[i] > max(worst, _ERROR_SHOCKS * shock):
+        if s.errors[i] > max(worst, _ERROR_JUMPS * jump):
             s.admitted[i] = math.nan
 
 
 @kernel
-def _note_target(s: Screen, y: float, shock: float) -> None:
+def _note_target(s: Screen, y: float, jump: float) -> None:
     if s.n_screened == s.block_end:
         for column in range(4):
             former, start = s.target_blocks[0, column], y if column <= _HIGHEST else 0.0
             s.target_blocks[1, column] = former if s.n_screened else start
             s.target_blocks[0, column] = start
         s.block_end += min(max(s.n_screened // 2, _SHORTEST_BLOCK), _LONGEST_BLOCK)
-    top = s.target_blocks[0, _TOP_SHOCK]
+    top = s.target_blocks[0, _TOP_JUMP]
     s.target_blocks[0, _LOWEST] = min(s.target_blocks[0, _LOWEST], y)
     s.target_blocks[0, _HIGHEST] = max(s.target_blocks[0, _HIGHEST], y)
-    s.target_blocks[0, _TOP_SHOCK] = max(top, shock)
-    s.target_blocks[0, _SECOND_SHOCK] = max(s.target_blocks[0, _SECOND_SHOCK], min(top, shock))
+    s.target_blocks[0, _TOP_JUMP] = max(top, jump)
+    s.target_blocks[0, _SECOND_JUMP] = max(s.target_blocks[0, _SECOND_JUMP], min(top, jump))
     s.last_target = y
     s.n_screened += 1
 
 
 @kernel
-def note_errors(s: Screen, n: int, y: float, kind: int, level: float) -> None:
+def note_errors(s: Screen, n: int, y: float, w: float, kind: int, level: float) -> None:
     """Take in the row's target, under a loss as `judge` takes it."""
     surprise = 0.0
     for i in range(n):
@@ -141,5 +153,5 @@ def note_errors(s: Screen, n: int, y: float, kind: int, level: float) -> None:
             slot, error = s.slots[i], bounded(s.row[i] - y, LARGEST_ERROR)
             if s.admitted[i] == s.admitted[i]:
                 surprise = max(surprise, abs(error))
-            add_round(s.records, slot, error, kind, level)
+            add_round(s.records, slot, error, w, kind, level)
     _note_target(s, y, min(surprise, abs(y - s.last_target)) if s.n_screened else 0.0)

@@ -2,7 +2,7 @@
 
 A Kalman filter learns departures from a prior mix. Many weights take long to learn, which costs
 most where one piece of advice is all that a stream needs. So fixed share then blends four
-finalists: that mix, a cautious version of it, and the two soloists, which are the pieces with the
+candidates: that mix, a cautious version of it, and the two leaders, which are the pieces with the
 least loss over the long run and of late.
 
 Advice is a standardised target or a logit. It sleeps if it is wild or NaN, and while its loss is
@@ -26,11 +26,11 @@ from river_lanol._runtime.lanes import above, exp, least, log, maximum, minimum,
 from river_lanol._runtime.tables import Tables
 from river_lanol.combiners._sharing import reweigh
 
-BOLD, CAUTIOUS, FIRST_SOLOIST = range(3)  # the finalists
-FINALIST_PRIORS = (0.4, 0.2, 0.2, 0.2)
-_CAUTION = 0.4  # how much of the departure the cautious finalist takes
+BOLD, CAUTIOUS, FIRST_LEADER = range(3)  # the candidates
+CANDIDATE_PRIORS = (0.4, 0.2, 0.2, 0.2)
+_CAUTION = 0.4  # how much of the departure the cautious candidate takes
 _SHARE = 0.0002
-_TEMPER = 0.3  # on the likelihood, so that fixed share blends finalists that are close
+_TEMPER = 0.3  # on the likelihood, so that fixed share blends candidates that are close
 _LONG_RUN, _OF_LATE = range(2)
 _LONG_MEMORY, _SHORT_MEMORY = 4000.0, 240.0  # rounds
 _YOUNG, _RATE_EVERY = 600, 4  # rounds: all are rated at first, and later one in so many
@@ -55,17 +55,17 @@ class Stack(Tables):
     is_sound = table(np.float32, "chunks", 4)
     silences = table(np.float32, "chunks", 4)  # reaches 1 once a piece has long been asleep
     losses = table(np.float32, 2, "chunks", 4)
-    soloists = table(np.int32, 2, below="pieces")
+    leaders = table(np.int32, 2, below="pieces")
     departures = table(np.float64, 1, 1, "chunks", 4)
     covariance = table(np.float64, 1, "pieces", "chunks", 4)
-    finalist_priors = table(np.float64, 1, 4)
-    finalist_trust = table(np.float64, 1, 4)
+    candidate_priors = table(np.float64, 1, 4)
+    candidate_trust = table(np.float64, 1, 4)
 
     awake = scratch(np.float32, "chunks", 4)
     shares = scratch(np.float32, "chunks", 4)  # the priors of those awake, summing to 1
     awake_prior = scratch_real()
     origin = scratch_real()  # a regressor's prior mix
-    values = scratch(np.float32, "outputs", "columns")  # the advice, then the finalists
+    values = scratch(np.float32, "outputs", "columns")  # the advice, then the candidates
     errors = scratch(np.float32, "outputs", "columns")
     pooled = scratch(np.float64, "outputs")
     likelihood = scratch(np.float64, 1, 4)
@@ -85,21 +85,21 @@ class Stack(Tables):
         awake = awake * self.is_sound.ravel()
         shares = self.merits.ravel().astype(np.float64) * awake
         shares /= shares.sum() or 1.0
-        trust, departure = self.finalist_trust[0], self.departures.ravel() * awake
+        trust, departure = self.candidate_trust[0], self.departures.ravel() * awake
         if not self.is_classifier:
             departure -= shares * departure.sum()
-        weights = shares * trust[:FIRST_SOLOIST].sum()
+        weights = shares * trust[:FIRST_LEADER].sum()
         weights += departure * (trust[BOLD] + trust[CAUTIOUS] * _CAUTION)
-        for piece, share in zip(self.soloists, trust[FIRST_SOLOIST:]):
+        for piece, share in zip(self.leaders, trust[FIRST_LEADER:]):
             weights += share * (np.arange(self.pieces) == piece if awake[piece] else shares)
         return np.asarray(weights)
 
     def set_up(self, priors: list[float]) -> None:
         self.losses[:] = self.noise = 1.0
-        self.finalist_priors[0] = self.finalist_trust[0] = FINALIST_PRIORS
-        self.seat(0, priors)
+        self.candidate_priors[0] = self.candidate_trust[0] = CANDIDATE_PRIORS
+        self.add_pieces(0, priors)
 
-    def seat(self, first: int, priors: list[float]) -> None:
+    def add_pieces(self, first: int, priors: list[float]) -> None:
         """Add pieces from `first` on. They begin with the median loss of those before."""
         new = np.arange(first, first + len(priors))
         self.priors.flat[new] = self.merits.flat[new] = np.maximum(priors, 1e-12)  # 0 marks padding
@@ -111,7 +111,7 @@ class Stack(Tables):
         """Forget all pieces but these, which move to the front."""
         n, square = len(pieces), self.covariance.reshape(self.pieces, -1)
         square[:n, :n] = square[np.ix_(pieces, pieces)]
-        square[n:] = square[:, n:] = self.soloists[:] = 0
+        square[n:] = square[:, n:] = self.leaders[:] = 0
         tables = self.priors, self.merits, self.is_sound, self.silences
         for each in *tables, self.losses, self.departures:
             lines = each.reshape(-1, self.pieces)
@@ -133,7 +133,7 @@ def settings(is_classifier: bool) -> dict[str, float]:
 
 @kernel
 def begin(s: Stack) -> None:
-    s.noise, s.n_rounds, s.finalist_trust[0] = 1.0, 0, s.finalist_priors[0]
+    s.noise, s.n_rounds, s.candidate_trust[0] = 1.0, 0, s.candidate_priors[0]
     for chunk in range(s.chunks):
         s.departures[0, 0, chunk] = 0.0
         for piece in range(4 * s.chunks):
@@ -169,32 +169,53 @@ def mix(s: Stack, advice: Any, first: int, n_outputs: int) -> None:
         step = total(departure) - (0.0 if s.is_classifier else origin * departed)
         s.values[output, end + BOLD] = origin + step
         s.values[output, end + CAUTIOUS] = origin + step * _CAUTION
-        pooled = s.finalist_trust[0, BOLD] * (origin + step)
-        pooled += s.finalist_trust[0, CAUTIOUS] * (origin + step * _CAUTION)
+        pooled = s.candidate_trust[0, BOLD] * (origin + step)
+        pooled += s.candidate_trust[0, CAUTIOUS] * (origin + step * _CAUTION)
         for i in range(2):
-            piece = s.soloists[i]
-            solo = s.values[output, piece] if s.awake[piece >> 2, piece & 3] else origin
-            s.values[output, end + FIRST_SOLOIST + i] = solo
-            pooled += s.finalist_trust[0, FIRST_SOLOIST + i] * solo
+            piece = s.leaders[i]
+            alone = s.values[output, piece] if s.awake[piece >> 2, piece & 3] else origin
+            s.values[output, end + FIRST_LEADER + i] = alone
+            pooled += s.candidate_trust[0, FIRST_LEADER + i] * alone
         s.pooled[output] = pooled
     if s.is_classifier and n_outputs:
         softmax(s.pooled, n_outputs, 30.0)
 
 
 @kernel
-def measure_finalists(s: Stack, finalists: Any, first: int, n_outputs: int, target: float) -> None:
+def weight_of(s: Stack, piece: int) -> float:
+    """Return a piece's weight in the regressor's mix that has just been made."""
+    trust, chunk, lane, departed = s.candidate_trust, piece >> 2, piece & 3, 0.0
+    for other in range(s.chunks):
+        departed += total(s.gain[other])
+    share = s.shares[chunk, lane]
+    weight = (s.gain[chunk, lane] - share * departed) * (
+        trust[0, BOLD] + _CAUTION * trust[0, CAUTIOUS]
+    )
+    weight += share * (trust[0, BOLD] + trust[0, CAUTIOUS])
+    for i in range(2):
+        best = s.leaders[i]
+        weight += trust[0, FIRST_LEADER + i] * (
+            1.0 * (best == piece) if s.awake[best >> 2, best & 3] else share
+        )
+    return weight  # type: ignore[no-any-return]
+
+
+@kernel
+def measure_candidates(
+    s: Stack, candidates: Any, first: int, n_outputs: int, target: float
+) -> None:
     end = 4 * s.chunks
     for output in range(n_outputs):
-        set_four(s.errors, (output, end), four(finalists, (output, first)))
+        set_four(s.errors, (output, end), four(candidates, (output, first)))
     measure_errors(s.errors, s.errors, end, n_outputs * s.is_classifier, target)
 
 
 @kernel
-def judge_finalists(
-    s: Stack, finalists: Any, first: int, n_outputs: int, target: float, w: float, peak: float
+def judge_candidates(
+    s: Stack, candidates: Any, first: int, n_outputs: int, target: float, w: float, peak: float
 ) -> None:
-    """Reweigh the finalists by what they said, which stands in four columns from `first`."""
-    measure_finalists(s, finalists, first, n_outputs, target)
+    """Reweigh the candidates by what they said, which stands in four columns from `first`."""
+    measure_candidates(s, candidates, first, n_outputs, target)
     misses = four(s.errors, (int(target) if s.is_classifier else 0, 4 * s.chunks))
     if s.is_classifier:
         log_likelihood = log(1.001 - misses)
@@ -202,12 +223,12 @@ def judge_finalists(
         squares = misses * misses * (0.5 / (s.noise + least_noise(peak)))
         log_likelihood = least(squares) - squares
     s.likelihood[0] = exp(log_likelihood * (min(w, 4.0) * _TEMPER))
-    reweigh(s.finalist_trust, s.likelihood, s.finalist_priors, 1, _SHARE)
+    reweigh(s.candidate_trust, s.likelihood, s.candidate_priors, 1, _SHARE)
 
 
 @kernel
 def _rate_pieces(s: Stack, n_outputs: int, target: float, n_rounds: int) -> None:
-    """Follow the loss of each piece alone, pick the soloists, and put failures to sleep.
+    """Follow the loss of each piece alone, pick the leaders, and put failures to sleep.
 
     This round stands for `n_rounds`.
     """
@@ -231,8 +252,8 @@ def _rate_pieces(s: Stack, n_outputs: int, target: float, n_rounds: int) -> None
         best = math.inf
         for piece in range(4 * s.chunks):
             if s.losses[term, piece >> 2, piece & 3] < best and s.awake[piece >> 2, piece & 3]:
-                s.soloists[term], best = piece, s.losses[term, piece >> 2, piece & 3]
-    least_loss = s.losses[_LONG_RUN, s.soloists[0] >> 2, s.soloists[0] & 3]
+                s.leaders[term], best = piece, s.losses[term, piece >> 2, piece & 3]
+    least_loss = s.losses[_LONG_RUN, s.leaders[0] >> 2, s.leaders[0] & 3]
     for chunk in range(s.chunks):
         behind = log(maximum(s.losses[_LONG_RUN, chunk] / least_loss, 1.0))
         s.merits[chunk] = s.priors[chunk] * exp(maximum(behind * -_MERIT_POWER, -20.0))

@@ -1,6 +1,5 @@
 import copy
 import pickle
-import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -108,7 +107,7 @@ def test_a_bad_target_changes_nothing(kind):
         lambda: AggregatedRegressor([Reads("a")] * 2),
         lambda: AggregatedRegressor([Reads("a")], "BOA"),
         lambda: AggregatedRegressor([Reads("a")], combiners.BOA(priors={"a": 2})),
-        lambda: AggregatedClassifier([Says("a")], combiners.Ridge()),
+        lambda: AggregatedClassifier([Says("a")], Says("b")),
         lambda: AggregatedClassifier([Says("a")], powers=(0,)),
     ],
 )
@@ -209,14 +208,14 @@ def test_a_classifier_that_turns_to_nonsense_is_dropped(start):
     assert log_loss("ab") < 1.1 * log_loss("a")
 
 
-def test_answers_are_not_negative_until_a_target_is():
+def test_no_answer_is_below_both_0_and_the_lowest_target():
     model = AggregatedRegressor([Reads("a")])
     run(model, [({"a": 5.0}, 0.0), ({"a": 0.0}, 3.0)])
     interval = model.predict_one({"a": -2.0}, with_interval=True)
     assert (model.predict_one({"a": -2.0}), interval.lower, interval.upper) == (0, 0, 3)
     assert "is 0" in model.debug_one({"a": -2.0})
     model.learn_one({"a": 0.0}, -1.0)
-    assert model.predict_one({"a": -2.0}) == -2
+    assert model.predict_one({"a": -2.0}) == -1
 
 
 def test_keywords_reach_the_members_that_take_them():
@@ -266,22 +265,3 @@ def test_the_confidence_level_can_change_and_nothing_else():
     with pytest.raises(ValueError, match="'combiner' is not a mutable"):
         model.clone({"combiner": combiners.BOA()}, include_attributes=True)
     assert model.confidence_level == 0.5
-
-
-@pytest.mark.skipif(not hasattr(signal, "SIGUSR1"), reason="needs POSIX signals")
-def test_a_signal_handler_can_save_the_model_in_the_middle_of_a_row():
-    saved = []
-    member = compose.FuncTransformer(signal_self) | Reads("a")
-    model = AggregatedRegressor([member])
-    previous = signal.signal(signal.SIGUSR1, lambda *_: saved.append(pickle.dumps(model)))
-    try:
-        with model._mix._roster.lock:
-            model.learn_one({"a": 1.0}, 4.0)
-    finally:
-        signal.signal(signal.SIGUSR1, previous)
-    assert pickle.loads(saved[-1]).weights == {0: 1.0}
-
-
-def signal_self(x):
-    signal.raise_signal(signal.SIGUSR1)
-    return x

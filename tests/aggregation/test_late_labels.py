@@ -11,7 +11,7 @@ from river import base, linear_model, naive_bayes, preprocessing, stream
 
 import river_lanol as lanol
 from river_lanol import AggregatedClassifier, AggregatedRegressor
-from river_lanol.aggregation import _ledger
+from river_lanol._timing import notebook
 from tests.aggregation.members import Reads, Repeats
 
 
@@ -63,12 +63,12 @@ def test_a_scaler_in_front_does_not_hide_the_rows(delay, repeater_wins):
 
 
 def test_a_full_ledger_keeps_a_sample_of_old_notes(monkeypatch):
-    monkeypatch.setattr(_ledger, "CAPACITY", 256)
+    monkeypatch.setattr(notebook, "CAPACITY", 256)
     model, rows = rivals(), wandering(6000)
     for x, _ in rows:
         model.predict_one(x)
-    assert len(model._ledger.notes) <= 256
-    assert sum(serial < 3000 for serial in model._ledger.notes) > 15
+    assert model.health["predictions_waiting"] == 256 > len(model._notebook.said) / 1.3
+    assert sum(model._notebook.books.ledger.serials < 3000) > 15
     play(model := rivals(), rows, 1000)
     assert model.weights[0] < 0.3
 
@@ -94,7 +94,7 @@ def test_notes_from_a_frame_survive_saving_until_the_nightly_batch(tmp_path):
         lanol.save(pickle.loads(pickle.dumps(model)), tmp_path / "model")
         model = lanol.load(tmp_path / "model")
         model.learn_many(X[X.columns[::-1]], y)
-        assert not model._ledger.notes
+        assert model.health["predictions_waiting"] == 0
     assert model.weights == twin.weights
 
 

@@ -41,14 +41,15 @@ def test_any_kind_of_number_and_of_name_will_do(name):
 
 
 @every_rule
-def test_predictions_and_weightless_rows_change_nothing(name):
+def test_predictions_and_weightless_rows_teach_nothing(name):
     run(model := default(name), ROWS)
     before = pickle.dumps(model)
-    strangers = dict.fromkeys(range(30), 1.0) | {"a": 2.0}
-    model.predict_one(strangers), model.debug_one(strangers), model.weights
-    model.predict_many(pd.DataFrame([strangers]))
-    model.learn_one(strangers, 1.0, w=0)
+    newcomers = dict.fromkeys(range(30), 1.0) | {"a": 2.0}
+    model.debug_one(newcomers), model.weights, model.health
+    model.learn_one(newcomers, 1.0, w=0)
     assert pickle.dumps(model) == before
+    model.predict_one(newcomers), model.predict_many(pd.DataFrame([newcomers] * 9))
+    assert np.array_equal(run(model, ROWS), run(pickle.loads(before), ROWS))
 
 
 @both_engines

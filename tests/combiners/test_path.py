@@ -36,7 +36,8 @@ def trained(model):
 def test_a_path_and_a_standalone_combiner_weigh_alike(name, make):
     mixer = trained(model := make(name, gradient=False))
     step(mixer.address, 3, 3, 0.0, 0.0)
-    assert mixer.shares[:3].tolist() == list(model.weights.values())
+    assert len(model.weights) == 3  # which leaves the rule's own, before averaging, in the panel
+    assert mixer.shares[:3].tolist() == model._roster.panel.rule_weights[:3].tolist()
 
 
 @every_convex_rule

@@ -16,7 +16,7 @@ PEAK = 2.0
 def play(address, y):
     s = open_stack(address)
     _stacking.mix(s, s.values, 0, s.outputs)
-    _stacking.judge_finalists(s, s.values, 4 * s.chunks, s.outputs, y, 1.0, PEAK)
+    _stacking.judge_candidates(s, s.values, 4 * s.chunks, s.outputs, y, 1.0, PEAK)
     _stacking.learn(s, s.outputs, y, 1.0, PEAK)
 
 

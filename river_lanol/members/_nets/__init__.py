@@ -10,7 +10,8 @@ from river_lanol._net.member import new_paths, wire_paths
 from river_lanol._runtime.checks import check_integer, shown
 from river_lanol._runtime.saving import public
 from river_lanol._transformer import HierarchicalNet
-from river_lanol.combiners import Combiner, FixedShare
+from river_lanol.combiners import FixedShare
+from river_lanol.combiners._compiled import CompiledCombiner
 from river_lanol.experts import Frequency, Logistic, Mean
 from river_lanol.members._additive import DRIFTS, LANES
 from river_lanol.members._nets.kernels import NetsState, run_nets
@@ -57,7 +58,7 @@ class Nets(Member):
         n_nets: int = 2,
         net: HierarchicalNet | None = None,
         expert: Any = None,
-        combiner: Combiner | None = None,
+        combiner: CompiledCombiner | None = None,
     ) -> None:
         check_integer("n_nets", n_nets, 1, 1000)
         if net is not None and not (
@@ -72,7 +73,7 @@ class Nets(Member):
                 "For any other, list a LocallyAdaptiveRegressor or LocallyAdaptiveClassifier as a "
                 "member."
             )
-        if combiner is not None and not isinstance(combiner, Combiner):
+        if combiner is not None and not isinstance(combiner, CompiledCombiner):
             raise TypeError(f"combiner must be one of lanol.combiners, not {shown(combiner)}.")
         self.n_nets, self.net, self.expert, self.combiner = n_nets, net, expert, combiner
 
