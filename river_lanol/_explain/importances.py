@@ -23,14 +23,19 @@ _FEWEST_FEATURES = 64  # that are tried, however wide the rows
 _LEAST_PROBABILITY = 1e-4
 
 
-def _kept_rows(engine: Engine) -> Examples:
-    """Return as many rows as there is time for."""
+def _kept_rows(engine: Engine, n_values: int) -> Examples:
+    """Return stored rows that hold about so many values in all."""
     width = 1 + examples.usual_width(engine)
-    n_answers = min(
-        _MOST_HOSTED_ANSWERS if engine.externals else _MOST_ANSWERS, _MOST_VALUES / width
-    )
-    count = min(max(int(n_answers / width), _FEWEST_ROWS), _MOST_ROWS)
+    count = min(max(int(min(n_values, _MOST_VALUES / width) / width), _FEWEST_ROWS), _MOST_ROWS)
     return examples.stored(engine, examples.spread_over(engine.parts["store"].n_rows, count))
+
+
+def _unique_ids(engine: Engine) -> set[Hashable]:
+    """Return the categories whose values never recur, so that what is learned of them is idle."""
+    vocabulary, rows = engine.vocabulary, _kept_rows(engine, _MOST_VALUES).rows
+    slots = {name: vocabulary.slots[name] for name in vocabulary.categories}
+    values = {name: [row[slot] for row in rows if slot in row] for name, slot in slots.items()}
+    return {name for name, each in values.items() if len(set(each)) == len(each) >= _FEWEST_ROWS}
 
 
 def _features_to_try(prober: Prober, kept: Examples) -> set[Hashable]:
@@ -40,7 +45,7 @@ def _features_to_try(prober: Prober, kept: Examples) -> set[Hashable]:
     most = max(_MOST_VALUES // n_values, _FEWEST_FEATURES)
     if n_values > most * len(kept.rows):
         slots = slots[np.lexsort((-inputs.explained[slots], inputs.column_of[slots] == 0))[:most]]
-    return {users_name(prober.names[slot]) for slot in slots.tolist()}
+    return {users_name(prober.names[slot]) for slot in slots.tolist()} - _unique_ids(prober.engine)
 
 
 def _forgetting_each(prober: Prober, kept: Examples) -> Iterator[int]:
@@ -69,11 +74,10 @@ def measure(engine: Engine) -> dict[Hashable, float]:
     costs = dict.fromkeys(map(users_name, engine.vocabulary.slots), 0.0)
     if not costs:
         return {}
-    kept, prober = _kept_rows(engine), Prober(engine)
-    tried, order = (
-        _features_to_try(prober, kept),
-        np.random.default_rng(0).permutation(len(kept.rows)),
-    )
+    kept = _kept_rows(engine, _MOST_HOSTED_ANSWERS if engine.externals else _MOST_ANSWERS)
+    prober = Prober(engine)
+    tried = _features_to_try(prober, kept)
+    order = np.random.default_rng(0).permutation(len(kept.rows))
     donors = dict(zip(order.tolist(), np.roll(order, 1).tolist()))
     for row in _forgetting_each(prober, kept):
         pair = prober.pair(kept.rows[row], kept.rows[donors[row]])

@@ -113,12 +113,6 @@ class Vocabulary:
     def _as_numbers(self, x: Mapping[Any, Any]) -> tuple[Mapping[Any, Any], set[Hashable]]:
         """Return a row's values as finite numbers, without gaps, and its new categories."""
         categories, nominal = self.categories, self.nominal
-        if (
-            (not categories or categories.isdisjoint(x))
-            and (not nominal or nominal.isdisjoint(x))
-            and _are_finite_numbers(x.values())
-        ):
-            return x, set()
         row, new_categories = {}, set()
         for name, value in x.items():
             kind = type(value)
@@ -138,11 +132,3 @@ class Vocabulary:
                 elif self.takes_text and isinstance(value, (str, *DATE_TYPES)):
                     row[Clock(name)] = instant_and_clock(value)[1]
         return row, new_categories
-
-
-def _are_finite_numbers(values: Iterable[Any]) -> bool:
-    try:
-        total = sum(values, 0.0)  # a float only if all are Python's own numbers
-    except (OverflowError, TypeError, ValueError):
-        return False
-    return type(total) is float and total - total == 0.0

@@ -98,3 +98,11 @@ def test_a_forest_of_format_1_is_measured_on_its_memory():
     # Each term's variance in the stream that it learned, over their sum.
     expected = {"a": 0.55, "city": 0.17, "b": 0.12, "c": 0.12, ("late", 1): 0.03, "zip": 0.01}
     assert model.feature_importances == pytest.approx(expected | {"when": 0.0}, abs=0.05)
+
+
+def test_an_id_counts_only_if_its_values_recur():
+    rng, model = np.random.default_rng(0), lanol.NetForestRegressor(seed=1)
+    user = rng.integers(0, 40, 800)
+    X = pd.DataFrame({"order": [f"o{i}" for i in range(800)], "user": [f"u{i}" for i in user]})
+    model.learn_many(X, user % 2 + rng.normal(0, 1.5, 800))
+    assert model.feature_importances == {"user": 1.0, "order": 0.0}
