@@ -98,7 +98,7 @@ def _check_sizes(engine: Capacity) -> None:
         engine.is_classifier and not ((labels >= 0) & (labels < inputs.n_outputs)).all()
     ):
         raise ValueError("the classes do not fit the outputs")
-    if store.room and store.dims < inputs.n_columns - 1:
+    if store.is_searched and store.dims < inputs.n_columns - 1:
         raise ValueError("the stored rows do not fit the features")
 
 

@@ -13,6 +13,7 @@ from river_lanol._runtime.fields import integer, scratch_integer
 from river_lanol._timing.pace import rehearsals
 
 _BUDGET_PER_EFFECT = 2048  # bytes
+_AMPLE_BUDGET = 2**25  # past it they take half that share, since all are written at the start
 
 
 class Experts(fits.LocalFits):
@@ -84,4 +85,5 @@ class Hosting:
 
     def effect_cells(self, budget: int) -> int:
         """Return how many effects of categories there is room for: a power of two."""
+        budget = max(min(budget, _AMPLE_BUDGET), budget // 2)
         return 1 << (budget // _BUDGET_PER_EFFECT).bit_length() - 1 if self.linear_columns else 0

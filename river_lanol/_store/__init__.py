@@ -23,13 +23,18 @@ _ROW_BYTES = 33
 _MOST_ROWS = 2**24  # a float32 holds their numbers
 _ROWS_PER_BALL = 14  # about the fewest
 _RECODED_AT_ONCE = 32  # balls
+_LEAST_MAPPED = 12 * 2**10  # bytes; smaller tables cost memory even where they are not written
 _CREDIT = 6  # rows that each new one lets it code anew, and the most passes that it may save up
+
+
+def _table_room(room: int) -> int:
+    return room if room > _LEAST_MAPPED else room // 3
 
 
 class Store(Thinning):
     """How its room divides among cells, rows and balls depends on rows that are yet to come.
 
-    So each table is laid out as if it had all the room, and `_is_full` counts what is written.
+    So each table is laid out as if it had all the room, and `_has_room` counts what is written.
     """
 
     is_searched = integer(at_most=1)  # if not, its rows serve only for rehearsal and tests
@@ -52,12 +57,16 @@ class Store(Thinning):
         return Elastic("room", None if self.is_searched else 0.15, 4096, 2**32, yields=True)
 
     @property
+    def balls(self) -> int:
+        return _table_room(self.room) // ball_bytes(self.dims)
+
+    @property
     def rows(self) -> int:
-        return min(int(self.room) // _ROW_BYTES, _MOST_ROWS)
+        return min(_table_room(self.room) // _ROW_BYTES, _MOST_ROWS)
 
     @property
     def cells(self) -> int:
-        return int(self.room) // 2
+        return _table_room(self.room) // 2
 
     def nbytes(self, sizes: Mapping[str, int]) -> int:
         return super().nbytes({**sizes, "room": 0}) + sizes.get("room", int(self.room))
@@ -68,19 +77,19 @@ class Store(Thinning):
     def wire(self) -> None:
         if self.room:
             self.code, self.own_address = run_store(), self.address
-        if self.n_placed < self.n_rows:
+        if self.n_rows and not self.n_balls:
             self.run(PLACE)
 
     def widen(self) -> None:
         """Give the balls a vector for each column that has come into use."""
-        if self.room and self.inputs.n_columns > self.dims + 1:
+        if self.is_searched and self.inputs.n_columns > self.dims + 1:
             self.resize({"dims": self.inputs.n_columns - 1})
 
     def resize(self, sizes: Mapping[str, int]) -> None:
         room, dims = sizes.get("room", self.room), sizes.get("dims", self.dims)
         if (room, dims) != (self.room, self.dims):
-            if self._filled(dims) > room:
-                while self.n_rows and self._filled(dims, self.n_rows // _ROWS_PER_BALL) > room:
+            if self._filled(dims) > (usable := _table_room(room)):
+                while self.n_rows and self._filled(dims, self.n_rows // _ROWS_PER_BALL) > usable:
                     self.run(THIN)
                 self.n_placed = self.n_balls = self.root = self.n_free = self.last_freed = 0
             self.is_stale |= dims > self.dims or not self.n_placed
@@ -123,8 +132,9 @@ open_store = opener(Store)
 def _has_room(s: Store, n_rows: int, n_cells: int) -> bool:
     """Say whether so many fit beside the net. Memory that a table has once filled stays its own."""
     n_bytes = max(n_rows, s.peak_rows) * _ROW_BYTES + max(n_cells, s.peak_cells) * 2
-    n_bytes += growth.count_needed(s) * ball_bytes(s.dims)
-    return bool(n_bytes <= s.room and n_rows <= len(s.ranks))
+    n_balls = growth.count_needed(s)
+    fits_tables = n_rows <= len(s.ranks) and n_cells <= len(s.pool) and n_balls <= len(s.count)
+    return bool(fits_tables and n_bytes + n_balls * ball_bytes(s.dims) <= s.room)
 
 
 @kernel
@@ -184,7 +194,7 @@ def _recode(s: Store) -> None:
 @kernel
 def _place(s: Store, is_current: bool) -> None:
     """Put the rows that are not yet in the net there. The last may be the current one."""
-    if s.n_balls == 0:
+    if s.n_balls == 0 and len(s.count):
         growth.clear_net(s)
     while s.n_placed < s.n_rows and growth.count_needed(s) <= len(s.count):
         if not is_current:

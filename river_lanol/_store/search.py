@@ -60,10 +60,6 @@ class Net(RowLog):
     keys = scratch(np.float32, 1, FAN)  # of those found, nearest first
     n_found = scratch_integer()
 
-    @property
-    def balls(self) -> int:
-        return int(self.room) // ball_bytes(self.dims)
-
 
 @kernel
 def ball_bytes(dims: int) -> int:

@@ -34,14 +34,18 @@ class Thinning(Growth):
     held_share = real()  # see `Holdout`
     row_errors = table(np.float32, "rows", used="n_rows")  # of the advice that KNN corrects
     # First each row's rank by priority, and then the rows kept before it in its block.
-    ranks = scratch(np.uint8, "rows")
-    kept_before = scratch(np.int32, "blocks")
+    ranks = scratch(np.uint8, "rows", used="n_rows")
+    kept_before = scratch(np.int32, "blocks", used="n_blocks")
     rank_counts = scratch(np.int32, _RANKS)
     leaf_targets = scratch(np.float32, 1, FAN)
 
     @property
     def blocks(self) -> int:
         return self.rows // _BLOCK + 1
+
+    @property
+    def n_blocks(self) -> int:
+        return int(self.n_rows) // _BLOCK + 1
 
 
 @kernel

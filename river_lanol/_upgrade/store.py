@@ -85,10 +85,11 @@ def upgrade(old: Old) -> None:
     if ring.get("n_remembered"):
         recent = _ring_as_sample(ring, inputs)
         rows = _joined(rows, recent) if rows else recent
-    store = parts["store"] = _as_log(rows) | take(rows, "row_errors") if rows else {"room": 0}
-    dims = max(inputs["n_columns"] - 1, 1)
-    store["room"] += store["room"] and (store["n_rows"] + 64) * 8 * (dims + 4)  # for the balls
-    store |= {"dims": dims, "is_stale": 1}
+    dims = max(inputs["n_columns"] - 1, 1) if ring.get("blocks") else 1
+    store = parts["store"] = {"dims": dims, "is_stale": 1}
+    if rows and len(rows["row_ends"]):
+        store |= _as_log(rows) | take(rows, "row_errors")
+        store["room"] += (store["n_rows"] + 512) * 8 * (dims + 4)  # for the balls
     for vote in old.of_kind("KNN"):  # these two suited the scan
         take(vote, "effort", "powers")
     if "weights" in parts["metric"]:

@@ -92,7 +92,7 @@ def test_memory_stays_within_max_size(make, stream, n):
 @each(CLASSIFIERS)
 def test_balls_make_room_for_new_classes(make):
     model = make(max_size=1)
-    teach(model, many_classes(model, 3000))
+    teach(model, many_classes(model, 7000))
     assert is_full(model)
     assert len(model.predict_proba_one({})) == 40
     assert 0.6 * MIB < model._raw_memory_usage <= MIB
@@ -184,14 +184,14 @@ def test_a_row_of_10000_features_is_learned_and_one_past_the_limit_is_refused(ma
     model.learn_one(dict.fromkeys(range(10_000), 1.0), y)
     before = state(model)
     assert len(before["features"]) == 10_000
-    with pytest.raises(ValueError, match=r"16,385 features.*16,384.*max_size"):
-        model.learn_one(dict.fromkeys(range(16_385), 1.0), y)
+    with pytest.raises(ValueError, match=r"32,769 features.*32,768.*max_size"):
+        model.learn_one(dict.fromkeys(range(32_769), 1.0), y)
     assert state(model) == before
 
 
 @each(CLASSIFIERS)
 def test_1280_classes_are_learned_and_one_more_is_refused(make):
-    model = teach(make(), [({"x": t}, t) for t in range(1280)])
+    model = teach(make(max_size=32), [({"x": t}, t) for t in range(1280)])
     before = state(model)
     with pytest.raises(ValueError, match=r"'extra'.*1,280 classes.*max_size"):
         model.learn_one({"x": 0, "unseen": 1}, "extra")
