@@ -19,6 +19,7 @@ from river_lanol._inputs.scales import WINDOW
 from river_lanol._math.scalars import RANDOM_MODULUS
 from river_lanol._runtime.tables import Tables
 from river_lanol._store import Store
+from river_lanol._timing.copies import Copies
 from river_lanol._timing.holdout import Holdout
 from river_lanol._timing.order import Order
 from river_lanol._timing.pace import Timing
@@ -118,6 +119,7 @@ def new_parts(recipe: Recipe, spans: list[Span], width: int) -> dict[str, Tables
         "order": Order(),
         "holdout": holdout,
         "ledger": Notes(width=width),
+        "copies": Copies(),
         "waiting": Waiting(),
         "store": Store(dims=1, is_searched=any(member.uses_memory for member in members)),
         "metric": Metric(),
@@ -203,8 +205,11 @@ def share_out(
         if share and room > _AMPLE_ROOM:  # a round number, which need not change at each refit
             n &= -1 << max(n.bit_length() - 3, 0)
         n = min(n, rule.most if rule.grows else getattr(part, rule.size) or rule.most)
-        n = rooms[name] = max(
-            1 << max(n, 1).bit_length() - 1 if rule.is_power_of_two else n, rule.least
-        )
+        if rule.is_power_of_two:
+            # Halving a hash table loses terms, so one in use may stay somewhat above its share.
+            filled = max(getattr(each, f"n_{rule.size}", 0) for each in part.with_parts())
+            stays = n < filled <= min(2 * n, rule.least + spare / unit)
+            n = filled if stays else 1 << max(n, 1).bit_length() - 1
+        n = rooms[name] = max(n, rule.least)
         spare -= (n - rule.least) * unit
     return rooms

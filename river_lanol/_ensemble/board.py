@@ -22,6 +22,7 @@ from river_lanol._runtime.fields import (
     table,
 )
 from river_lanol._runtime.tables import Tables
+from river_lanol._timing.copies import Copies
 from river_lanol._timing.holdout import Holdout
 from river_lanol._timing.pace import Timing
 
@@ -46,6 +47,7 @@ class Board(Tables):
     timing = link(Timing)
     alarm = link(Alarm)
     holdout = link(Holdout)
+    copies = link(Copies)
     outputs = size()
     width = size()  # of `advice`, a multiple of 4
     random_state = integer(at_most=RANDOM_MODULUS - 1)

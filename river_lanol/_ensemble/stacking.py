@@ -12,6 +12,7 @@ from river_lanol._runtime.access import four, opener, set_four
 from river_lanol._runtime.compiling import kernel, stage
 from river_lanol._runtime.fields import part, real
 from river_lanol._runtime.lanes import total
+from river_lanol._timing.copies import restore_copies
 from river_lanol.combiners import _stacking
 from river_lanol.combiners._stacking import Stack
 
@@ -75,7 +76,9 @@ def _advise(s: Stacking, stack: Stack) -> None:
         board.answer[output] = stack.pooled[output]
         if inputs.is_classifier and stack.awake_prior == 0.0 and inputs.all_mass:
             board.answer[output] = inputs.class_masses[output] / inputs.all_mass
-    if not inputs.is_classifier:
+    if inputs.is_classifier:
+        restore_copies(board.copies, board.answer)
+    else:
         origin, apart = stack.origin, 0.0
         for chunk in range(stack.chunks):
             apart += total(stack.shares[chunk] * abs(four(stack.values, (0, 4 * chunk)) - origin))

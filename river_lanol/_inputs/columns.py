@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from river_lanol._inputs.calendar import HALF_HOUR, INSTANT, N_ROLES, calendar_value
-from river_lanol._inputs.relevance import Relevance
+from river_lanol._inputs.relevance import Relevance, missed_share
 from river_lanol._inputs.rows import Rows
 from river_lanol._inputs.scales import believed, per_slot, standardised
 from river_lanol._math.scalars import clamp
@@ -69,6 +69,7 @@ class Inputs(Relevance):
     by_slot = scratch(np.float64, "slots", used="n_slots")
     marks = scratch(np.int64, "mark_words")
     stray = scratch_real()  # the squared length of the others
+    missed = scratch_real()  # what the columns that it lacks would have explained
     raw = scratch(np.float64, "columns")
     z = scratch(np.float32, "eights", 8)
     beyond = scratch(np.float64, "columns")  # how far past that range z would be, were it free
@@ -151,12 +152,12 @@ def read_columns(s: Inputs) -> None:
         s.raw[column] = math.nan
     for i in range(s.n_values):
         s.raw[s.column_of[s.row_slots[i]]] = s.row_values[i]
-    s.raw[0], s.z[0, 0] = 0.0, 1.0
+    s.raw[0], s.z[0, 0], s.missed = 0.0, 1.0, 0.0
     for column in range(1, s.n_columns):
         slot, value = s.slot_of[column], s.raw[column]
         s.beyond[column] = 0.0
         if value != value:
-            z = absent_z(s, slot)
+            z, s.missed = absent_z(s, slot), s.missed + missed_share(s, slot)
             value = s.centre[slot] + z * (s.spread[slot] if s.inverse[slot] else 1.0)
             s.raw[column] = 0.0 if s.is_euclidean else value
         elif s.is_category[slot]:

@@ -5,6 +5,8 @@ standardised target, or a fixed code for the class. The cost is thus the same fo
 classes.
 """
 
+import math
+
 import numpy as np
 
 from river_lanol._inputs.scales import Scales, per_slot
@@ -15,13 +17,14 @@ from river_lanol._runtime.lanes import total
 
 BINS = 8
 MEMORY = 2000.0  # rows
-_BIN_MEMORY = 200.0
+_BIN_MEMORY = _ABSENCE_MEMORY = 200.0
 
 
 class Relevance(Scales):
     bin_means = per_slot(np.float32, BINS, 4)
     bin_masses = per_slot(np.float32, BINS)
     explained = per_slot()  # as of the feature's last row
+    rated = per_slot()  # the weight of the rows that this sums over
     signal_mean = table(np.float32, 1, 4)
     signal = scratch(np.float32, 1, 4)
 
@@ -49,10 +52,24 @@ def relevance(s: Relevance, slot: int) -> float:
 
 
 @kernel
+def missed_share(s: Relevance, slot: int) -> float:
+    """Return the share of the target's variance that is lost if the feature is missing now.
+
+    The usual error already allows for a feature that is often missing, or has been for a while.
+    """
+    presence = 1.0 / max(s.rows_between[slot], 1.0)
+    if presence < 0.5 or s.explained[slot] <= 0.0:
+        return 0.0
+    novelty = presence * presence * math.exp((s.last_seen[slot] - s.now) / _ABSENCE_MEMORY)
+    return min(s.explained[slot] / (s.rated[slot] + 1e-9), 1.0) * novelty  # type: ignore[no-any-return]
+
+
+@kernel
 def observe_bin(s: Relevance, slot: int, which: int, w: float) -> None:
     """Score the bin's guess at the signal, then move it."""
     signal, guess = s.signal[0], s.bin_means[slot, which]
     gain = total(guess * (signal + signal - guess))
     s.explained[slot] = s.explained[slot] * (1.0 - 1.0 / MEMORY) + gain * w
+    s.rated[slot] = s.rated[slot] * (1.0 - 1.0 / MEMORY) + w
     mass = s.bin_masses[slot, which] = min(s.bin_masses[slot, which], _BIN_MEMORY) + w
     s.bin_means[slot, which] = guess + (signal - guess) * (w / (mass + 3.0))

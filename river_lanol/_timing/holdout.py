@@ -51,7 +51,7 @@ class Holdout(Tables):
 
 
 @kernel
-def _is_distinctive(s: Inputs) -> bool:
+def is_distinctive(s: Inputs) -> bool:
     """Say whether the current row is so detailed that an equal one is a copy, and no chance."""
     bits = 0.0
     for i in range(s.n_values):
@@ -73,10 +73,10 @@ def _group_of(s: Holdout, draw: float) -> int:
 
 
 @kernel
-def _note_novelty(s: Holdout, key: int, y: float, is_distinctive: bool) -> None:
+def _note_novelty(s: Holdout, key: int, y: float, can_be_copy: bool) -> None:
     code = scramble(key, y)
     group, lane, tag = (code >> 19) % s.groups, code >> 16 & 7, code & 0xFFFF | 1
-    s.is_repeat, s.seen[group, lane] = is_distinctive and s.seen[group, lane] == tag, tag
+    s.is_repeat, s.seen[group, lane] = can_be_copy and s.seen[group, lane] == tag, tag
     s.n_offered += 1
     s.novelty += (1 - s.is_repeat - s.novelty) / min(float(s.n_offered), _NOVELTY_MEMORY)
     s.share = min(max(_ENOUGH_HELD / s.n_offered, _LEAST_SHARE), _LARGEST_SHARE)
@@ -85,9 +85,9 @@ def _note_novelty(s: Holdout, key: int, y: float, is_distinctive: bool) -> None:
 @kernel
 def holdout_draw(s: Holdout, inputs: Inputs, key: int, y: float, is_needed: bool) -> float:
     """Return the draw of the current row, which hashes to `key`. One needed is not held."""
-    is_distinctive = _is_distinctive(inputs)
-    _note_novelty(s, key, y, is_distinctive)
-    if not is_distinctive:  # it repeats by chance, so each copy is a fresh test
+    can_be_copy = is_distinctive(inputs)
+    _note_novelty(s, key, y, can_be_copy)
+    if not can_be_copy:  # it repeats by chance, so each copy is a fresh test
         return NEVER if is_needed else uniform(s)
     s.run, s.last_key = s.run + 1 if key == s.last_key else 0, key
     draw = (scramble(key, 0.0) % _STEPS) / _STEPS

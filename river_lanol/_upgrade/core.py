@@ -33,35 +33,11 @@ def _follow_target(old: Old) -> None:
     inputs["weight_unit"], inputs["usual_weight"] = inputs["usual_weight"] or 1.0, 1.0
     inputs["target_reach"] = 3.0 * float(inputs["peak"][0])
     inputs["negative_share"] = 0.5 * (inputs.get("lowest", 0.0) < 0.0)
+    inputs["rated"] = np.full(inputs["n_slots"], min(4.0 * inputs["now"], 8000.0))
     inputs["collapse_evidence"] = np.zeros(inputs["n_slots"], np.float32)
 
 
-def _count_skipped_copies(old: Old) -> None:
-    """A classifier used to skip copies of a row, and raise their class's odds at the end."""
-    copies, parts = old.parts.get("copies", {}), old.parts
-    if not copies.get("n_skipped"):
-        return
-    logits = copies["log_lengths"] / np.maximum(copies["n_runs"], 1.0)
-    odds = np.exp(logits).astype(np.float32)
-    for fields, name, labels in (
-        (parts["memory"], "past_weights", "past_targets"),
-        (parts["sample"], "row_weights", "row_targets"),
-    ):
-        fields[name] = fields[name] * odds[fields[labels].astype(int)]
-    parts["inputs"]["class_masses"] = masses = parts["inputs"]["class_masses"] * odds
-    parts["inputs"]["all_mass"] = float(masses.sum())
-    for linear in old.of_kind("Linear"):
-        linear["fits"] = linear["fits"].copy()
-        linear["fits"][:, :, 0, 0] += logits
-    for network in old.of_kind("MLP"):
-        network["last_bias"] = network["last_bias"] + np.log(odds)[:, None]
-    for bayes in old.of_kind("NaiveBayes"):
-        bayes["masses"] = bayes["masses"] * odds
-        bayes["log_masses"] = np.log1p(2 * bayes["masses"])
-
-
 def upgrade(old: Old) -> None:
-    _count_skipped_copies(old)
     _split_off_parts(old)
     _split_frames(old.parts.get("ledger", {}))
     _follow_target(old)

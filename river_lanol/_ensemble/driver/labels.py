@@ -14,6 +14,7 @@ from river_lanol._ensemble.driver.upkeep import observe, reset_the_broken
 from river_lanol._ensemble.notes import N_OUTPUTS, read_note
 from river_lanol._inputs.scales import TARGET, move_fence
 from river_lanol._runtime.compiling import kernel
+from river_lanol._timing.copies import counts_copy
 from river_lanol._timing.holdout import NEVER
 from river_lanol._timing.ledger import close_note
 from river_lanol._timing.order import follow_order
@@ -77,6 +78,9 @@ def _is_judged(d: Driver, place: int) -> bool:
 def learn(d: Driver, y: float, w: float, place: int) -> bool:
     """Learn the current row, whose note is at `place`, or -1. Say whether it calls for a rival."""
     board, timing = d.board, d.timing
+    if place < 0 and d.inputs.is_classifier and d.stages > d.n_members:
+        if counts_copy(board.copies, d.ledger.key, y):
+            return False
     d.is_advised &= not (reset_the_broken(d) or timing.is_history)
     set_label(d, y, w, NEVER)
     if d.keeps_notes:

@@ -32,6 +32,7 @@ HASHED_BLOCK = 192  # terms
 LONGEST_MEMORY = 3000.0  # rows of a category
 OLD_AGE = 20_000  # rows, after which steps shrink no more
 TINY = 1e-200
+_MEAN_ABSOLUTE = 0.8  # of a normal error, in standard deviations
 _RECENT_RATE = 0.25
 _USUAL_MEMORY = 200.0  # rows, and
 _USUAL_WAITS = 2.0  # delays: errors tell of those a delay ahead only over as long a time
@@ -134,12 +135,14 @@ def post_guesses(s: Scale) -> None:
     board, forecast, usual = s.board, s.board.forecast, _usual(s)
     local = board.local_error / board.n_local_errors if board.n_local_errors else usual
     unrest = min(board.disagreement / s.usual_disagreement, 1e6) if s.usual_disagreement else 1.0
-    forecast[0, _BALLS], forecast[0, _RECENT] = (
-        local,
-        usual if s.timing.is_history else s.recent_error,
-    )
+    recent = usual if s.timing.is_history else s.recent_error
+    forecast[0, _BALLS], forecast[0, _RECENT] = local, recent
     forecast[0, _MODELLED], forecast[0, _HINT] = s.modelled, usual * unrest
     forecast[0, _DISAGREEMENT] = board.disagreement
+    if s.inputs.missed:  # errors of two sources add as squares
+        added = _MEAN_ABSOLUTE * s.inputs.spread[TARGET] * math.sqrt(min(s.inputs.missed, 1.0))
+        for guess in range(4):
+            forecast[0, guess] = math.hypot(forecast[0, guess], added)
 
 
 @kernel
