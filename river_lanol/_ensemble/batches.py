@@ -16,6 +16,7 @@ from river_lanol._inputs.frames import Floats
 from river_lanol._inputs.rows import ASK, LEARN, NOTE, OPEN, PREDICT, QUANTILES, Rows
 from river_lanol._runtime.chunks import Progress, learn_in_chunks
 from river_lanol._runtime.locks import n_parallel_threads
+from river_lanol._timing.ids import id_code, read_ids
 
 Answers = tuple[Floats, list[Any]]  # each row's, and the classes
 _MOST_ROWS = 2048  # in one kernel call, which Ctrl-C and other threads must wait for
@@ -30,6 +31,12 @@ def _new_rows(batch: Batch, n_answers: int, height: int, levels: Sequence[float]
     rows = Rows(height=height, n_entries=height * batch.widest, n_answers=n_answers)
     rows.n_levels, rows.levels[: len(levels)] = len(levels), levels
     return rows
+
+
+def _id_codes(ids: Any, n_rows: int) -> Indices:
+    if ids is None:
+        return np.zeros(n_rows, np.int64)
+    return np.array(list(map(id_code, read_ids(ids, n_rows))), np.int64)
 
 
 def _ask_dict(engine: Engine, x: Any, levels: Sequence[float], mode: int = ASK) -> list[float]:
@@ -47,7 +54,7 @@ def _reader_address(engine: Engine, kept_alive: list[Any]) -> int:
 
 
 def predict_batch(
-    engine: Engine, X: Any, levels: Sequence[float] = (), notes: bool = True
+    engine: Engine, X: Any, levels: Sequence[float] = (), notes: bool = True, ids: Any = None
 ) -> Answers:
     """Return each row's answers: the probabilities, or the prediction and its quantiles."""
     with engine.lock:
@@ -55,10 +62,11 @@ def predict_batch(
             Batch(X, engine.vocabulary, engine.habits()),
             engine.inputs.n_outputs + len(levels),
         )
-        answers = np.zeros((batch.n_rows, width))
+        answers, codes = np.zeros((batch.n_rows, width)), _id_codes(ids, batch.n_rows)
         if engine.externals:
             for row, x in enumerate(batch.dicts()):
-                answers[row] = _ask_dict(engine, x, levels, ASK if notes else PREDICT)
+                mode = ASK if notes else PREDICT
+                answers[row] = engine.with_id(int(codes[row]), _ask_dict, engine, x, levels, mode)
             return answers, list(engine.labels)
 
         n_threads = max(min(n_parallel_threads(), batch.n_rows // _ROWS_PER_THREAD), 1)
@@ -79,9 +87,11 @@ def predict_batch(
                 parts = [np.arange(start, min(start + height, batch.n_rows)) for start in starts]
                 for rows, indices in zip(pieces, parts):  # in order, as the row loop would
                     batch.copy_into(rows, indices)
+                    rows.ids[: len(indices)] = codes[indices]
                     if notes:
                         engine.run(engine.address, rows.address, len(indices), OPEN)
                 list((pool.map if n_threads > 1 else map)(answer, drivers, pieces, parts))
+        engine.warn()
         return answers, list(engine.labels)
 
 
@@ -110,8 +120,11 @@ class Lesson:
         self.width = len(engine.classes) + len(labels) if engine.is_classifier else 1 + len(levels)
         self.dicts = self.batch.dicts() if engine.externals else []
 
-    def take(self, indices: Indices, modes: Indices, progress: Progress) -> Answers:
+    def take(
+        self, indices: Indices, modes: Indices, progress: Progress, ids: Any = None
+    ) -> Answers:
         """Go through the events. Return the answers to those that ask."""
+        self.ids = _id_codes(ids, self.batch.n_rows)
         self.indices, self.n_done, self.n_labels = indices, 0, 0
         asks = modes & PREDICT > 0
         self.modes = modes | QUANTILES * asks if self.levels else modes
@@ -129,7 +142,7 @@ class Lesson:
             if engine.externals:
                 stop = min(start + _MOST_HOSTED_ROWS, n_events)
                 for event in range(start, stop):
-                    self._take_dict(event)
+                    engine.with_id(int(self.ids[self.indices[event]]), self._take_dict, event)
             else:
                 if not engine.is_fitted:
                     engine.refit(engine.inputs.slots, engine.inputs.outputs)
@@ -137,6 +150,7 @@ class Lesson:
                 self.rows = _new_rows(self.batch, n_answers, n_events - start, self.levels)
                 stop = min(start + self.rows.height, n_events)
                 self._take_compiled(start, stop)
+            engine.warn()
         self.n_done = stop
         return n_labels + int(np.count_nonzero(self.modes[start:stop] & LEARN))
 
@@ -185,6 +199,7 @@ class Lesson:
             return n
         self.batch.copy_into(rows, indices)
         rows.modes[:n], rows.weights[:n] = modes, self.weights[indices]
+        rows.ids[:n] = self.ids[indices]
         if engine.is_classifier:
             rows.targets[:n] = [engine.classes.get(self.targets[i], 0) for i in indices.tolist()]
         else:

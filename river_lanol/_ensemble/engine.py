@@ -1,7 +1,7 @@
 """One dict at a time, under a lock."""
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 from river_lanol._ensemble import assembly, contest
@@ -18,6 +18,7 @@ from river_lanol._runtime import checks
 from river_lanol._runtime.compiling import Direct
 from river_lanol._runtime.locks import new_lock
 from river_lanol._runtime.signals import uninterrupted
+from river_lanol._timing.health import watched_class
 
 Issued = tuple[float, float, float]  # an interval's ends, and how often each should be passed
 _LEVELS_AT_ONCE = 15
@@ -52,6 +53,7 @@ class Engine(Capacity):
         if not self._address:
             reading = self.reader.reading
             self._address = reading.driver = self.wire([each.parts for each in self.accounts])
+            self._watch_class()
             allowed = self.recipe.target_range or (-math.inf, math.inf)
             reading.least_target, reading.greatest_target = allowed
             reading.open_modes = 0 if self.externals else ASK | SHARES | LEARN * self.is_fitted
@@ -73,6 +75,7 @@ class Engine(Capacity):
             with uninterrupted():
                 state.request = 0
                 if request == contest.PROMOTE and self.rival:
+                    self.rival.parts["timing"].health = self.parts["timing"].health
                     self.rival.succeed()
                 self.rival = Rival(self) if request == contest.START else None
                 self.rewire()
@@ -88,8 +91,50 @@ class Engine(Capacity):
 
     def admitted(self, names: Iterable[Hashable]) -> None:
         self.reader.meet(names)
+        if self.is_classifier:
+            self._watch_class()
         for account in self.accounts:
             account.parts["driver"].advised_key = 0
+
+    def _watch_class(self) -> None:
+        self.parts["timing"].watched = watched_class(self.labels)
+
+    def with_id(self, code: int, call: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+        """Make a call about one row, whose id has this code."""
+        with self.lock:
+            timing = self.parts["timing"]
+            try:
+                timing.id = code
+                return call(*arguments, **keywords)
+            finally:
+                timing.id = 0
+
+    def warn(self) -> None:
+        """Log what the driver has found. A handler may take its time, so no row is half done."""
+        timing = self.parts["timing"]
+        timing.health.warn(self.parts["ledger"])
+        timing.absence.warn(self.vocabulary.slots)
+
+    def health(self) -> dict[str, Any]:
+        """A part adds keys of its own with a method `report(engine)`."""
+        timing, state, alarm = (self.parts[name] for name in ("timing", "contest", "alarm"))
+        waiting = self.parts["waiting"]
+        health = timing.health.summary(self.parts["ledger"], self.is_classifier) | {
+            "rows_learned": self.inputs.now + state.rows_before,
+            "is_history": bool(timing.is_history),
+            "absent_features": timing.absence.names(self.vocabulary.slots),
+            "last_drift": alarm.changed_at + state.rows_before if alarm.changed_at else None,
+            "has_rival": self.rival is not None,
+            "follows_rival": self.rival is not None and state.lead > 0.0,
+            "last_takeover": state.promoted_at or None,
+        }
+        if self.is_classifier:
+            watched = str(self.labels[watched_class(self.labels)]) if self.labels else None
+            health["watched_class"] = watched
+            health["labels_held_back"] = waiting.queue.n_rows - waiting.n_released
+        for part in self.parts.values():
+            health |= part.report(self) if hasattr(part, "report") else {}
+        return health  # type: ignore[no-any-return]
 
     def read(self, x: Any) -> Unknown:
         """Put `x` in the reader, and return its features that have no slot."""
@@ -114,6 +159,7 @@ class Engine(Capacity):
     def predict(self, x: Any, mode: int = ASK) -> Any:
         """Return a view of the answers. Only `ASK` notes the advice."""
         if self.take(x, mode) is None:
+            self.warn()
             self.read(x)
             if self.externals:
                 self.ask_externals(x)
@@ -137,6 +183,7 @@ class Engine(Capacity):
         if self.has_limits:
             self.check_target(y)
         with self.lock:
+            self.warn()
             unknown = self.read(x)
             if w:
                 is_new = self.is_classifier and y not in self.classes

@@ -41,6 +41,9 @@ def take_dict(bound: int, arguments: int, unused: int) -> int:
     s, mode = open_reading(owner_of(bound)), objects.as_integer(argument(arguments, 1))
     if mode & ~s.open_modes or not read_dict(s, argument(arguments, 0)) or mode == 0:
         return objects.new_reference(s.none)  # type: ignore[no-any-return]
+    timing = open_driver(s.driver).timing
+    if timing.health.must_warn or timing.absence.must_warn:
+        return objects.new_reference(s.none)  # type: ignore[no-any-return]
     s.rows.n_rows = 1
     if mode & LEARN:
         y = s.rows.targets[0] = objects.as_float(argument(arguments, 2))

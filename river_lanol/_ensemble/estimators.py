@@ -73,7 +73,7 @@ class Compiled(Mutable):
         return Lesson(self._engine, frame, targets, weights, levels)
 
     def _back_test(
-        self, lesson: Lesson, delay: Delay, moment: Moment, progress: Progress
+        self, lesson: Lesson, delay: Delay, moment: Moment, progress: Progress, ids: Any
     ) -> Answers:
         frame = lesson.batch.frame
         rows, is_label = schedule.events(frame, delay, moment, lesson.targets)
@@ -81,9 +81,19 @@ class Compiled(Mutable):
         # A label that follows its own question needs no second look at the row.
         is_prompt = np.append(False, rows[1:] == rows[:-1])[: len(rows)]
         modes[np.flatnonzero(is_prompt) - 1] |= LEARN
-        return lesson.take(rows[~is_prompt], modes[~is_prompt], progress)
+        return lesson.take(rows[~is_prompt], modes[~is_prompt], progress, ids)
 
     def learn_many(self, X: Any, y: Any, w: Any = None, *, progress: Progress = None) -> None:
+        frame = frames.read_frame(X)
+        self._lesson(frame, y, w).take(np.arange(len(frame)), np.full(len(frame), LEARN), progress)
+
+
+class Predictor(Compiled):
+    """An estimator that gives answers, and so takes ids and can say how they have fared."""
+
+    def learn_many(
+        self, X: Any, y: Any, w: Any = None, *, ids: Any = None, progress: Progress = None
+    ) -> None:
         """Learn the rows of a frame in order, exactly as `learn_one` would.
 
         Parameters
@@ -94,8 +104,19 @@ class Compiled(Mutable):
             The targets, matched to the rows by position.
         w
             One weight, or one for each row.
+        ids
+            The id under which each row was predicted, matched to the rows by position.
         progress
             True to print progress, or a function of (rows done, rows in all).
         """
         frame = frames.read_frame(X)
-        self._lesson(frame, y, w).take(np.arange(len(frame)), np.full(len(frame), LEARN), progress)
+        lesson = self._lesson(frame, y, w)
+        lesson.take(np.arange(len(frame)), np.full(len(frame), LEARN), progress, ids)
+
+    @property
+    def health(self) -> dict[str, Any]:
+        """How the model is doing, as plain values for a log. docs/service.md lists the keys."""
+        engine = self._engine
+        with engine.lock:
+            memory = {"memory_used": self._raw_memory_usage / MIB}
+            return engine.health() | memory | {"max_size": engine.recipe.task.budget / MIB}

@@ -10,13 +10,14 @@ import numpy as np
 from river import base
 
 from river_lanol._ensemble.batches import predict_batch
-from river_lanol._ensemble.estimators import Compiled, Row
+from river_lanol._ensemble.estimators import Predictor, Row
 from river_lanol._inputs import frames
 from river_lanol._inputs.frames import Floats
 from river_lanol._inputs.rows import ASK, LEARN
 from river_lanol._inputs.schedule import Delay, Moment
 from river_lanol._runtime import checks
 from river_lanol._runtime.chunks import Progress
+from river_lanol._timing.ids import Id, id_code
 
 if TYPE_CHECKING:
     from river.conf import Interval
@@ -31,7 +32,7 @@ def _read_levels(levels: Any) -> list[float]:
     return list(dict.fromkeys(map(float, levels)))
 
 
-class Regressor(Compiled, base.Regressor):
+class Regressor(Predictor, base.Regressor):
     _confidence_level = 0.95
 
     @property
@@ -62,12 +63,17 @@ class Regressor(Compiled, base.Regressor):
 
         return {check.__name__ for check in yield_checks(self) if hasattr(check, "keywords")}
 
-    def learn_one(self, x: Row, y: Any, w: float = 1.0, *, issued: Interval | None = None) -> None:
-        """Learn one row, with the weight `w`.
+    def learn_one(
+        self, x: Row, y: Any, w: float = 1.0, *, issued: Interval | None = None, id: Id = None
+    ) -> None:
+        """Learn one row, with the weight `w`. An `id` finds the prediction made under it.
 
         If another process gave out an interval for this row, hand it back as `issued`, so that
         the coverage of those intervals is held.
         """
+        if id is not None:
+            self._engine.with_id(id_code(id), Regressor.learn_one, self, x, y, w, issued=issued)
+            return None
         if type(y) is not float or y - y:
             y = checks.read_target(y)
         if type(w) is not float or w != 1.0:
@@ -86,14 +92,24 @@ class Regressor(Compiled, base.Regressor):
         return self._engine.learn(x, y, w, (*ends, self._ends[0]))
 
     @overload
-    def predict_one(self, x: Row, with_interval: Literal[False] = False) -> float: ...
+    def predict_one(
+        self, x: Row, with_interval: Literal[False] = False, *, id: Id = None
+    ) -> float: ...
 
     @overload
-    def predict_one(self, x: Row, with_interval: Literal[True]) -> Interval: ...
+    def predict_one(self, x: Row, with_interval: Literal[True], *, id: Id = None) -> Interval: ...
 
-    def predict_one(self, x: Row, with_interval: bool = False) -> float | Interval:
-        """Predict the target, or give an interval that holds it and the prediction."""
+    def predict_one(
+        self, x: Row, with_interval: bool = False, *, id: Id = None
+    ) -> float | Interval:
+        """Predict the target, or give an interval that holds it and the prediction.
+
+        An `id`, which is text or a whole number, lets the label find this prediction whatever
+        becomes of the row's features.
+        """
         engine = self._built or self._engine
+        if id is not None:
+            return engine.with_id(id_code(id), Regressor.predict_one, self, x, with_interval)  # type: ignore[no-any-return]
         with engine.lock:
             if not with_interval and (taken := engine.take(x, ASK)) is not None:
                 return taken  # type: ignore[no-any-return]
@@ -105,26 +121,29 @@ class Regressor(Compiled, base.Regressor):
 
         return Interval(min(lower, prediction), max(upper, prediction))
 
-    def predict_quantiles_one(self, x: Row, levels: Iterable[float]) -> dict[float, float]:
+    def predict_quantiles_one(
+        self, x: Row, levels: Iterable[float], *, id: Id = None
+    ) -> dict[float, float]:
         """Return `{level: value}`: the target should be at most each value at that rate."""
         engine, wanted = self._engine, _read_levels(levels)
         with engine.lock:
-            engine.predict(x)
+            engine.with_id(id_code(id), engine.predict, x)
             return dict(zip(wanted, engine.quantiles(wanted)))
 
-    def predict_quantiles_many(self, X: Any, levels: Iterable[float]) -> Any:
+    def predict_quantiles_many(self, X: Any, levels: Iterable[float], *, ids: Any = None) -> Any:
         """Return a frame with a column for each level, named by text outside pandas."""
         frame, wanted = frames.read_frame(X), _read_levels(levels)
-        answers, _ = predict_batch(self._engine, frame, wanted)
+        answers, _ = predict_batch(self._engine, frame, wanted, ids=ids)
         return frames.write_probabilities(answers[:, 1:], wanted, frame)
 
-    def predict_many(self, X: Any, with_interval: bool = False) -> Any:
+    def predict_many(self, X: Any, with_interval: bool = False, *, ids: Any = None) -> Any:
         """Predict each row of a frame, on all cores.
 
         `with_interval` gives a frame with the columns `prediction`, `lower` and `upper`.
         """
         frame = frames.read_frame(X)
-        return _write(predict_batch(self._engine, frame, self._levels(with_interval))[0], frame)
+        answers, _ = predict_batch(self._engine, frame, self._levels(with_interval), ids=ids)
+        return _write(answers, frame)
 
     def predict_learn_many(
         self,
@@ -134,17 +153,19 @@ class Regressor(Compiled, base.Regressor):
         *,
         delay: Delay = None,
         moment: Moment = None,
+        ids: Any = None,
         with_interval: bool = False,
         progress: Progress = None,
     ) -> Any:
         """Back-test: predict each row, and learn it when its label would have come.
 
         `delay` and `moment` are those of River's `progressive_val_score`, and the result equals
-        that loop's. All rows have been learned at the end.
+        that loop's. Rows are taken in the order of `moment`, and answered in the frame's. All have
+        been learned at the end.
         """
         frame = frames.read_frame(X)
         lesson = self._lesson(frame, y, w, self._levels(with_interval))
-        return _write(self._back_test(lesson, delay, moment, progress)[0], frame)
+        return _write(self._back_test(lesson, delay, moment, progress, ids)[0], frame)
 
     def _levels(self, with_interval: bool) -> Sequence[float]:
         return self._ends if with_interval else ()

@@ -17,6 +17,7 @@ from river_lanol._runtime.fields import integer, real, scratch, scratch_integer,
 from river_lanol._runtime.lanes import scramble, total
 from river_lanol._runtime.tables import Elastic, Tables
 
+N_ANSWERS, LOW_END, HIGH_END, ANSWER = range(4)  # in `answers`; a class's follow the first
 _STEPS = 2.0**16  # of a sketch, in 1
 _LARGEST_SKETCHED = 1e7  # a category or a date is hashed
 _CANDIDATES = 12  # notes compared for each one dropped
@@ -28,9 +29,10 @@ def per_note(dtype: type, *axes: str | int, below: str | None = None) -> np.ndar
 
 
 class Ledger(Tables):
-    elastic = Elastic("notes", 0.15, least=1, most=2**14, yields=True, sure_share=0.015)
+    elastic = Elastic("notes", 0.15, least=1, most=2**16, yields=True, sure_share=0.015)
 
     notes = size()
+    outputs = size()  # 0 if the owner keeps the answers
     n_notes = integer(at_most="notes")  # places ever used
     n_vacant = integer(at_most="n_notes")
     n_opened = integer()
@@ -44,6 +46,7 @@ class Ledger(Tables):
     sketches = per_note(np.float32, 8)
     times = per_note(np.int64)  # the rows that had been learned
     horizons = per_note(np.float32)  # how far ahead a dated row lay, or 0
+    answers = per_note(np.float64, "answer_width")
     # The choice among equal rows; see `repeats`.
     opened_by_last_label = integer()
     longest_pause = integer()  # the most predictions between two labels
@@ -70,6 +73,10 @@ class Ledger(Tables):
     @property
     def buckets(self) -> int:
         return max(int(self.notes) // 4, 1)
+
+    @property
+    def answer_width(self) -> int:
+        return self.outputs and ANSWER + int(self.outputs)
 
     def shrink(self, room: int) -> None:
         """Keep the newest notes. Those past the end move to the places of the others."""
@@ -130,9 +137,9 @@ def end_row(s: Ledger) -> None:
 
 
 @kernel
-def identify_row(s: Ledger, name_codes: Any, rows: Rows, row: int) -> None:
+def identify_row(s: Ledger, name_codes: Any, rows: Rows, row: int, id: int) -> None:
     """Make a row the current one. Its key is the same before and after its features have slots."""
-    begin_row(s, rows.ids[row])
+    begin_row(s, id)
     for i in range(rows.starts[row], rows.starts[row + 1]):
         slot = rows.slots[i]
         add_feature(s, int(name_codes[slot]) if slot >= 0 else -1 - slot, rows.values[i])

@@ -3,8 +3,10 @@
 import math
 
 from river_lanol._runtime.compiling import kernel
-from river_lanol._runtime.fields import integer, link, real, scratch_integer
+from river_lanol._runtime.fields import integer, link, part, real, scratch_integer
 from river_lanol._runtime.tables import Tables
+from river_lanol._timing.absence import Absence
+from river_lanol._timing.health import Health
 from river_lanol._timing.ledger import Ledger
 from river_lanol._timing.order import Order
 
@@ -17,6 +19,10 @@ _REHEARSALS = 2
 
 class Timing(Tables):
     order = link(Order)
+    health = part(Health)
+    absence = part(Absence)
+    watched = scratch_integer()  # the class whose rate `health` follows
+    id = scratch_integer()  # the code of a dict's
     is_history = integer(at_most=1)  # whether rows have been coming with nobody asking
     asked_share = real()
     usual_delay = real()  # rows learned between a prediction and its label

@@ -2,10 +2,17 @@
 
 Fraud is reported in days, and the rest is cleared in months. Learned as they come, all recent rows
 would be frauds, and a model would learn to tell fraud by the date.
+
+A label's wait is known from its note. Without one, it is how far the row's date lies behind the
+latest date that any label has had.
 """
+
+import math
 
 import numpy as np
 
+from river_lanol._inputs.calendar import INSTANT
+from river_lanol._inputs.columns import Inputs
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import integer, link, part, real, size, table
 from river_lanol._runtime.tables import Elastic, Tables
@@ -16,20 +23,30 @@ from river_lanol._timing.ledger import Ledger, claim_note
 _WAIT_MEMORY = 20.0  # rows of a class
 _EARLY = 0.6  # of the usual wait
 _SHORTEST_WAIT = 32.0  # predictions
-_WAIT, _COUNT = range(2)
+_AT_THE_FRONT = 0.3  # of the slowest class's lag
+_LEAST_TURNS = 4.0  # from other classes to this one
+_STALL = 32.0  # labels of one date, besides four times the usual number
+_WAIT, _COUNT, _LAG, _TURNS = range(4)
 
 
 class Waiting(Tables):
     elastic = Elastic("room", share=0.04, least=0, most=2**24, yields=True)
 
     ledger = link(Ledger)
-    # A row's time is its note's serial number, and its draw the note's place.
+    # A row's time is its note's serial number, and its draw the note's place; or its date and -1.
     queue = part(RowLog)
     outputs = size()
     n_released = integer()
     longest_wait = real()  # of any class, in predictions
     watermark = real()  # the serial number that the slow labels have come to
-    waits = table(np.float64, "outputs", 2)
+    waits = table(np.float64, "outputs", 4)
+    # By dates, in seconds.
+    latest = real()
+    last_ahead = real()  # the last date past `latest`; one alone may be wrong
+    longest_lag = real()
+    n_stalled = real()  # early labels since `latest` moved
+    usual_stall = real()
+    last_label = integer()
 
     def shrink(self, room: int) -> None:
         self.queue.shrink(room)
@@ -39,12 +56,63 @@ class Waiting(Tables):
 
 
 @kernel
+def _append(s: Waiting, time: int, y: float, w: float, place: int) -> bool:
+    if log.is_full(s.queue) and s.n_released:
+        log.drop_oldest(s.queue, s.n_released)
+        s.n_released = 0
+    if log.is_full(s.queue):
+        return False
+    log.append_row(s.queue, time, y, w, place)
+    return True
+
+
+@kernel
+def _latest_date(inputs: Inputs) -> float:
+    date = -math.inf
+    for i in range(inputs.n_values):
+        if inputs.role[inputs.row_slots[i]] == INSTANT:
+            date = max(date, inputs.row_values[i])
+    return date
+
+
+@kernel
+def _has_stalled(s: Waiting) -> bool:
+    """In a table that is in no order of time, a class with later dates has not come early."""
+    return bool(s.n_stalled > _STALL + 4.0 * s.usual_stall)
+
+
+@kernel
+def _defers_by_date(s: Waiting, y: float, w: float) -> bool:
+    date, label = _latest_date(s.queue.inputs), int(y)
+    if not abs(date) < 1e15:
+        return False
+    if s.latest == 0.0:
+        s.latest = s.last_ahead = date
+    if date > s.latest:
+        if s.last_ahead > s.latest:
+            s.usual_stall += (s.n_stalled - s.usual_stall) / _WAIT_MEMORY
+            s.latest, s.n_stalled = min(date, s.last_ahead), 0.0
+        s.last_ahead = date
+    # Classes that are sorted one after the other say nothing of each other's time.
+    turns = s.waits[label, _TURNS] = s.waits[label, _TURNS] + (label != s.last_label)
+    lag, s.last_label = max(s.latest - date, 0.0), label
+    s.waits[label, _LAG] += (lag + 1e-20 - s.waits[label, _LAG]) / min(turns + 1.0, _WAIT_MEMORY)
+    if s.waits[label, _LAG] >= _AT_THE_FRONT * s.longest_lag:
+        s.longest_lag += (lag + 1e-20 - s.longest_lag) / _WAIT_MEMORY
+        return False
+    s.n_stalled += 1.0
+    s.longest_lag *= 1.0 - 0.01 / _WAIT_MEMORY
+    is_early = turns >= _LEAST_TURNS and lag < s.longest_lag and not _has_stalled(s)
+    return is_early and _append(s, int(date), y, w, -1)
+
+
+@kernel
 def defers(s: Waiting, place: int, y: float, w: float) -> bool:
     """Queue the current row if its class comes early, and say whether it did."""
-    ledger, queue, label = s.ledger, s.queue, int(y)
+    ledger, label = s.ledger, int(y)
     if place < 0:
         s.watermark += 1.0
-        return False
+        return _defers_by_date(s, y, w)
     wait = ledger.n_opened - ledger.serials[place]
     count = s.waits[label, _COUNT] = min(s.waits[label, _COUNT] + 1.0, _WAIT_MEMORY)
     s.waits[label, _WAIT] += (wait - s.waits[label, _WAIT]) / count
@@ -53,12 +121,10 @@ def defers(s: Waiting, place: int, y: float, w: float) -> bool:
         s.watermark += (ledger.serials[place] - s.watermark) / _WAIT_MEMORY + 1.0
         return False
     s.longest_wait *= 1.0 - 0.01 / _WAIT_MEMORY  # in case all labels have become quicker
-    if log.is_full(queue) and s.n_released:
-        log.drop_oldest(queue, s.n_released)
-        s.n_released = 0
-    if count < _WAIT_MEMORY or ledger.serials[place] <= s.watermark or log.is_full(queue):
+    if count < _WAIT_MEMORY or ledger.serials[place] <= s.watermark:
         return False
-    log.append_row(queue, ledger.serials[place], y, w, place)
+    if not _append(s, ledger.serials[place], y, w, place):
+        return False
     claim_note(ledger, place)
     return True
 
@@ -72,8 +138,11 @@ def next_due(s: Waiting) -> int:
             log.drop_oldest(queue, queue.n_rows)
         s.n_released = 0
         return -1
-    is_overdue = s.ledger.n_opened - queue.row_times[row] > s.longest_wait / _EARLY
-    if queue.row_times[row] > s.watermark and not is_overdue:
+    time = queue.row_times[row]
+    if queue.row_draws[row] < 0.0:
+        if time > s.latest - s.longest_lag and not _has_stalled(s):
+            return -1
+    elif time > s.watermark and s.ledger.n_opened - time <= s.longest_wait / _EARLY:
         return -1
     s.n_released = row + 1
     return row  # type: ignore[no-any-return]

@@ -13,6 +13,7 @@ from river_lanol._upgrade.old import Old
 
 _STEPS = (
     core.upgrade,
+    labels.upgrade,
     store.upgrade,
 )
 

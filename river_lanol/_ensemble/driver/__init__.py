@@ -4,6 +4,7 @@ import math
 
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble import contest
+from river_lanol._ensemble.driver import answers
 from river_lanol._ensemble.driver.labels import learn
 from river_lanol._ensemble.driver.rounds import advise
 from river_lanol._ensemble.driver.state import Driver, open_driver
@@ -15,17 +16,19 @@ from river_lanol._inputs.scales import take_weight
 from river_lanol._runtime.compiling import call_stage, kernel, stage
 from river_lanol._store.log import recall_row
 from river_lanol._timing import waiting
-from river_lanol._timing.ledger import identify_row, open_note
+from river_lanol._timing.absence import note_question
+from river_lanol._timing.health import count_interval
+from river_lanol._timing.ledger import Ledger, identify_row, open_note
 from river_lanol._timing.matching import find_note
 
 _OWN, _RIVAL = range(2)
 
 
 @kernel
-def _ask(d: Driver, rows: Rows, row: int, mode: int, side: int) -> None:
+def _ask(d: Driver, rows: Rows, row: int, mode: int, side: int, id: int) -> None:
     """Make the row the current one, and have it answered and noted as `mode` says."""
     ledger = d.ledger
-    identify_row(ledger, d.inputs.name_code, rows, row)
+    identify_row(ledger, d.inputs.name_code, rows, row, id)
     d.is_advised = d.advised_key == ledger.key + 1 or mode & modes.PREDICT > 0
     d.advised_key = ledger.key + 1 if mode & modes.NOTE and not mode & modes.LEARN else 0
     if mode & modes.PREDICT or (mode & modes.LEARN and not d.is_advised):
@@ -34,6 +37,7 @@ def _ask(d: Driver, rows: Rows, row: int, mode: int, side: int) -> None:
     if d.keeps_notes and mode & modes.OPEN:
         rows.places[side, row] = open_note(ledger, d.inputs.now)
         rows.serials[side, row] = ledger.n_opened
+        note_question(d.timing.absence, rows, row)
     if mode & modes.PREDICT:
         advise(d, d.stages, True)
         place = rows.places[side, row]
@@ -49,8 +53,11 @@ def _take_label(d: Driver, y: float, w: float) -> bool:
     Say whether any of them calls for a rival.
     """
     inputs, ledger, queue, is_called = d.inputs, d.ledger, d.waiting.queue, False
+    place = -1
+    if d.keeps_notes:
+        place = find_note(ledger, inputs.now)
+        answers.count_answer(d, place, y, w)
     w = w if d.weights_are_absolute else take_weight(inputs, w)
-    place = find_note(ledger, inputs.now) if d.keeps_notes else -1
     if not (inputs.is_classifier and d.keeps_notes and waiting.defers(d.waiting, place, y, w)):
         is_called = learn(d, y, w, place)
     row = waiting.next_due(d.waiting)
@@ -58,7 +65,7 @@ def _take_label(d: Driver, y: float, w: float) -> bool:
         recall_row(queue, row)
         read_columns(inputs)
         place, d.is_advised = int(queue.row_draws[row]), 0
-        if place >= ledger.n_notes or ledger.serials[place] != queue.row_times[row]:
+        if not 0 <= place < ledger.n_notes or ledger.serials[place] != queue.row_times[row]:
             place = -1
         is_called |= learn(d, queue.row_targets[row], float(queue.row_weights[row]), place)
         row = waiting.next_due(d.waiting)
@@ -81,15 +88,23 @@ def _take_label_with_rival(d: Driver, rival: Driver, y: float, w: float) -> None
 
 
 @kernel
+def _note_answer(s: Ledger, leader: Driver, rows: Rows, row: int, mode: int, side: int) -> None:
+    if mode & modes.NOTE:
+        answers.note_answer(s, leader.board, rows, side, row)
+    if mode & modes.QUANTILES and (mode & modes.NOTE or not mode & modes.PREDICT):
+        answers.note_interval(s, rows, side, row)
+
+
+@kernel
 def _take_row(d: Driver, rows_address: int, row: int, mode: int) -> None:
     s, rows = d.contest, open_rows(rows_address)
-    rival = open_driver(s.rival)
+    rival, id = open_driver(s.rival), rows.ids[row] or d.timing.id
     if mode & (modes.PREDICT | modes.OPEN | modes.LEARN):
         # A classifier's notes hold no probabilities, so its contest takes today's.
         is_scored = s.rival != 0 and d.inputs.is_classifier == 1 and mode & modes.LEARN != 0
-        _ask(d, rows, row, mode | modes.PREDICT * is_scored, _OWN)
+        _ask(d, rows, row, mode | modes.PREDICT * is_scored, _OWN, id)
         if s.rival:
-            _ask(rival, rows, row, mode | modes.PREDICT * is_scored, _RIVAL)
+            _ask(rival, rows, row, mode | modes.PREDICT * is_scored, _RIVAL, id)
     leader = rival if s.rival and s.lead > 0.0 else d
     if mode & modes.PREDICT:
         for output in range(d.inputs.n_outputs):
@@ -97,6 +112,12 @@ def _take_row(d: Driver, rows_address: int, row: int, mode: int) -> None:
     if mode & (modes.QUANTILES | modes.ISSUED):
         last, leader.board.row = d.stages - 1, row if mode & modes.QUANTILES else -1
         call_stage(leader.codes[last], leader.states[last], steps.REPORT, rows_address)
+    if d.keeps_notes:
+        _note_answer(d.ledger, leader, rows, row, mode, _OWN)
+        if s.rival:
+            _note_answer(rival.ledger, leader, rows, row, mode, _RIVAL)
+    if mode & modes.ISSUED:
+        count_interval(d.timing.health, rows.issued[0] <= rows.targets[row] <= rows.issued[1])
     if mode & modes.LEARN and rows.weights[row] > 0.0:
         if s.rival:
             _take_label_with_rival(d, rival, rows.targets[row], rows.weights[row])
