@@ -1,5 +1,6 @@
 """The stacker as a forest's last stage: one set of weights for live rows, and one for history."""
 
+import math
 from collections.abc import Sequence
 
 from river_lanol._ensemble import board as steps
@@ -13,6 +14,7 @@ from river_lanol._runtime.compiling import kernel, stage
 from river_lanol._runtime.fields import part, real
 from river_lanol._runtime.lanes import total
 from river_lanol._timing.copies import restore_copies
+from river_lanol._timing.pace import pace
 from river_lanol.combiners import _stacking
 from river_lanol.combiners._stacking import Stack
 
@@ -58,7 +60,7 @@ def _gain(s: Stacking) -> float:
 @kernel
 def _follow_totals(s: Stacking) -> None:
     board = s.board
-    kept = 1.0 - (board.y != 0.0) / _GAIN_MEMORY
+    kept = 1.0 - (board.y != 0.0) * math.sqrt(pace(s.timing)) / _GAIN_MEMORY
     mixed = max(board.forecast[0, steps.PREDICTION], 0.0) / _gain(s)
     s.true_total = s.true_total * kept + board.y * board.w
     s.mixed_total = s.mixed_total * kept + mixed * board.w
@@ -94,7 +96,6 @@ def _judge(s: Stacking, stack: Stack) -> None:
     board, inputs, w, target = s.board, s.inputs, s.board.w, s.board.target
     delay = s.timing.usual_delay
     if not inputs.is_classifier:
-        _follow_totals(s)
         answer = standardised(inputs, TARGET, board.forecast[0, steps.PREDICTION])
         target = answer + clamp(target - answer, FENCE * board.error_peak + 1e-5)
     if board.is_test:
@@ -123,6 +124,9 @@ def _judge(s: Stacking, stack: Stack) -> None:
 def run_stacking(address: int, step: int, unused: int) -> None:
     s = _open(address)
     stack = s.history if s.timing.is_history else s.live
+    # Held rows have too few events for the totals, so they serve only where no other row is fair.
+    if step == (steps.JUDGE if s.inputs.is_sorted else steps.LEARN) and not s.inputs.is_classifier:
+        _follow_totals(s)
     if step == steps.ADVISE:
         _advise(s, stack if stack.n_rounds else s.history)
     elif step == steps.JUDGE:

@@ -157,7 +157,8 @@ def read_columns(s: Inputs) -> None:
         slot, value = s.slot_of[column], s.raw[column]
         s.beyond[column] = 0.0
         if value != value:
-            z, s.missed = absent_z(s, slot), s.missed + missed_share(s, slot)
+            z = absent_z(s, slot)
+            s.missed += 0.0 if s.is_euclidean else missed_share(s, slot)
             value = s.centre[slot] + z * (s.spread[slot] if s.inverse[slot] else 1.0)
             s.raw[column] = 0.0 if s.is_euclidean else value
         elif s.is_category[slot]:

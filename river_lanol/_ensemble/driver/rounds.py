@@ -91,7 +91,7 @@ def teach(d: Driver, step: int, credible: float) -> None:
         measure_errors(board.advice, board.errors, at, n_classes, credible)
     if step == steps.LEARN and board.alarm.watched:
         alarm.note_errors(board.alarm, board.errors, int(board.y) if n_classes else 0)
-    tell(d, step, d.n_members)
+    tell(d, step, d.stages)
 
 
 @kernel
