@@ -23,10 +23,10 @@ _FEWEST_FEATURES = 64  # that are tried, however wide the rows
 _LEAST_PROBABILITY = 1e-4
 
 
-def _kept_rows(engine: Engine, n_values: int) -> Examples:
-    """Return stored rows that hold about so many values in all."""
+def _kept_rows(engine: Engine, n_answers: int) -> Examples:
+    """Return as many stored rows as there is time for, at one answer for each of their values."""
     width = 1 + examples.usual_width(engine)
-    count = min(max(int(min(n_values, _MOST_VALUES / width) / width), _FEWEST_ROWS), _MOST_ROWS)
+    count = min(max(int(min(n_answers, _MOST_VALUES / width) / width), _FEWEST_ROWS), _MOST_ROWS)
     return examples.stored(engine, examples.spread_over(engine.parts["store"].n_rows, count))
 
 

@@ -83,8 +83,10 @@ def _time_axis(frame: frames.Frame, delay: Any, moment: Any) -> tuple[frames.Flo
         return None
     elif dtype == nw.Date:
         times, wait = frames.microseconds(column), (delay.days if delay else 0) * 86_400e6
-    # Across a change of the clocks, each library's values add a duration in their own way.
-    elif dtype == nw.Datetime and dtype.time_zone in (None, "UTC"):
+    # Across a change of the clocks, only pandas' values add a duration to the instant.
+    elif dtype == nw.Datetime and (
+        dtype.time_zone in (None, "UTC") or frame.implementation.is_pandas()
+    ):
         if dtype.time_unit == "ns" and (column.dt.nanosecond() % 1000 != 0).any():
             return None
         times, wait = frames.microseconds(column), delay / _MICROSECOND if delay else 0

@@ -84,7 +84,7 @@ def test_bad_arguments_are_refused(moment, delay, message):
     "make",
     [
         lambda: lanol.NetForestRegressor(seed=1),
-        lanol.LocallyAdaptiveRegressor,
+        lambda: lanol.AggregatedRegressor([lanol.experts.Mean(), lanol.experts.Linear()]),
     ],
 )
 def test_a_back_test_of_the_newest_row_first_answers_as_in_order_of_time(make):
