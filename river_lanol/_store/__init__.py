@@ -50,6 +50,7 @@ class Store(Thinning):
     n_followed = scratch_integer()  # what FIND is to search
     oldest = scratch_integer()
     newest = scratch_integer()
+    skips_copies = scratch_integer()
     hidden = scratch_integer()  # 1 more than a row that is not to vote
 
     @property
@@ -232,7 +233,7 @@ def run_store(address: int, step: int, row: int) -> None:
         _read(s, row)
     elif step == FIND:
         search.encode(s)
-        search.search(s, s.n_followed, s.oldest, s.newest, 0)
+        search.search(s, s.n_followed, s.oldest, s.newest, 0.5 * s.skips_copies, 0)
     elif step == WEIGH:
         search.apply_weights(s)
     elif step == THIN:

@@ -176,7 +176,7 @@ def insert(s: Growth, row: int) -> None:
     """Put the query, which is that of `row`, in the nearest leaf found."""
     leaf = s.root
     if s.level[leaf]:
-        search(s, _PLACING_BEAM, 0, row, 1)
+        search(s, _PLACING_BEAM, 0, row, 0.0, 1)
         place = place_of(s.keys[0, 0])
         leaf = s.children[s.beam[1, place >> 5], place & 31]
     set_point(s, leaf, _add_entry(s, leaf, row, row), QUERY)

@@ -106,23 +106,22 @@ def measure(s: Net, ball: int, probe: int) -> Vector:
 
 
 @kernel
-def search(s: Net, n_followed: int, oldest: int, newest: int, last: int) -> None:
+def search(s: Net, n_followed: int, oldest: int, newest: int, least: float, last: int) -> None:
     """Fill `keys` with the entries nearest to the query, in the balls of the level `last`.
 
     On each level it follows the `n_followed` nearest, and looks only at the rows from `oldest` to
-    `newest`. Of the entries that share a lane, the nearest two are kept.
+    `newest` that are at the distance `least` or more. Of the entries that share a lane, the nearest two are kept.
     """
     n, s.beam[s.level[s.root] & 1, 0] = 1, s.root
     for level in range(int(s.level[s.root]), last - 1, -1):
         best = second = filled(s.keys[0], _FAR)
         for i in range(n):
             ball = s.beam[level & 1, i]
-            stamps = s.stamps[ball]
-            is_out = above(filled(stamps, oldest), stamps) + above(
-                stamps, _FAR if level else newest
-            )
+            stamps, distances = s.stamps[ball], measure(s, ball, QUERY)
+            is_out = above(filled(stamps, oldest), stamps) + above(least, distances)
+            is_out += above(stamps, _FAR if level else newest)
             price = maximum(newest - stamps, 0.0) * s.age_price + is_out * _FAR + 1.0
-            keys = keyed(measure(s, ball, QUERY) + price, i)
+            keys = keyed(distances + price, i)
             keys = flipped(keys) if i & 1 else keys  # the first lanes are the fullest
             best, second = minimum(best, keys), minimum(second, maximum(best, keys))
         keys = s.keys[0] = smallest(best, second)
