@@ -22,6 +22,7 @@ from river_lanol._inputs.rows import LEARN, PREDICT, Rows
 from river_lanol._inputs.values import canonical, label_code, name_code
 from river_lanol._net.hosting import Hosting
 from river_lanol._net.member import SingleNet
+from river_lanol._net.own_parts import Radius, RadiusFunction
 from river_lanol._net.recipe import SMALLEST_SIZE, single_recipe
 from river_lanol._runtime import checks
 from river_lanol._runtime.chunks import Progress
@@ -81,7 +82,8 @@ class HierarchicalNet(ExplainedNet, Compiled, base.Transformer):
     Parameters
     ----------
     radius
-        A rule from `radii`; `Adaptive()` by default.
+        A rule from `radii`, `Adaptive()` by default, or any function of the level and the round,
+        both from 1. A function needs `depth`, and measures as the paper's rules do.
     depth
         The number of levels. By default it is 12, or as many as one of the paper's rules defines.
     max_size
@@ -107,20 +109,29 @@ class HierarchicalNet(ExplainedNet, Compiled, base.Transformer):
 
     def __init__(
         self,
-        radius: Adaptive | Scheduled | None = None,
+        radius: Adaptive | Radius | None = None,
         depth: int | None = None,
         max_size: float = arguments.DEFAULT_SIZE,
         nominal_attributes: Collection[Hashable] | None = None,
     ) -> None:
         self.radius = Adaptive() if radius is None else radius
-        if not isinstance(self.radius, Adaptive | Scheduled):
-            raise TypeError(f"radius must be a rule from lanol.radii, not {checks.shown(radius)}.")
+        if not (isinstance(self.radius, Adaptive) or callable(self.radius)) or isinstance(
+            radius, type
+        ):
+            raise TypeError(
+                "radius must be a rule from lanol.radii, or a function of the level and the round, "
+                f"not {checks.shown(radius)}."
+            )
         if depth is not None:
             checks.check_integer("depth", depth, 1, self._levels(MAX_DEPTH))
+        elif not isinstance(self.radius, Adaptive | Scheduled):
+            raise ValueError("With a function as the radius, give the number of levels as `depth`.")
         self.depth = depth
         self.max_size = arguments.check_max_size(max_size, SMALLEST_SIZE)
         self.nominal_attributes = arguments.read_nominal(nominal_attributes)
         self._check_nominal(self.nominal_attributes)
+        if isinstance(self._rule, RadiusFunction):
+            self._rule._power_laws()
 
     @property
     def _supervised(self) -> bool:
@@ -133,8 +144,24 @@ class HierarchicalNet(ExplainedNet, Compiled, base.Transformer):
     def _depth(self) -> int:
         return self.depth or self._levels(_ADAPTIVE_DEPTH)
 
+    @property
+    def _rule(self) -> Adaptive | Scheduled:
+        """The radius rule. A subclass that has its own `__call__` is a function like any other."""
+        radius: Any = self.radius
+        is_built_in = not callable(radius) or type(radius).__call__ is Scheduled.__call__
+        return radius if is_built_in else RadiusFunction(radius, self._depth)
+
+    def _check_is_recipe(self) -> None:
+        """Refuse to serve a learner, which would never call a subclass's own methods."""
+        for name in "learn_one", "learn_many", "transform_one", "transform_many":
+            if getattr(type(self), name) is not getattr(HierarchicalNet, name):
+                raise TypeError(
+                    f"{type(self).__name__} has its own {name}, but a learner takes only a net's "
+                    "parameters. Give it a radius function, or put your net before it in a pipeline."
+                )
+
     def _check_nominal(self, names: list[Hashable] | None) -> None:
-        if names and isinstance(self.radius, Scheduled):
+        if names and isinstance(self._rule, Scheduled):
             raise ValueError("The paper's radius rules take no nominal_attributes. Use Adaptive().")
 
     @property
@@ -146,7 +173,7 @@ class HierarchicalNet(ExplainedNet, Compiled, base.Transformer):
         return self.nominal_attributes or []
 
     def _recipe(self, budget: int, learned: dict[str, Any] | None = None) -> Recipe:
-        net = SingleNet(self.radius, self._depth, Hosting("no experts", horizons=()), None)
+        net = SingleNet(self._rule, self._depth, Hosting("no experts", horizons=()), None)
         return single_recipe(net, Task(False, budget))
 
     def _read_targets(self, y: Any, n_rows: int) -> Any:
@@ -168,7 +195,9 @@ class HierarchicalNet(ExplainedNet, Compiled, base.Transformer):
 
     def _new_prefix(self, slots: Iterable[int], values: Iterable[float]) -> str:
         """Hash the parameters and the first row. A slot is still the code of its feature's name."""
-        recipe = type(self.radius).__name__, self.radius._get_params(), self._depth, self.max_size
+        rule = self._rule
+        params = rule._power_laws() if isinstance(rule, RadiusFunction) else rule._get_params()
+        recipe = type(self.radius).__name__, params, self._depth, self.max_size
         entries = {slot: value for slot, value in zip(slots, values) if value == value}
         spelling = canonical((recipe, set(self._nominal), entries)).encode(errors="replace")
         return f"net{hashlib.blake2b(spelling, digest_size=4).hexdigest()}"

@@ -71,9 +71,10 @@ class Capacity:
         self.portion = 1.0 - RIVAL_PORTION * recipe.has_rivals
         self.rival: Any = None
         self.externals: dict[str, External] = {
-            span.name: span.member.new_external(self, f"member {span.name}")
+            name: external
             for span in self.spans
             if span.member.runs_in_python
+            for name, external in span.member.new_externals(self, f"member {span.name}").items()
         }
 
     @property

@@ -227,7 +227,8 @@ class Engine(Capacity):
 
     def check_weight(self, w: float) -> None:
         for external in self.externals.values():
-            if w not in (0.0, 1.0) and not checks.takes_weight(external.model):
+            takes_any = external.model is None or w in (0.0, 1.0)
+            if not takes_any and not checks.takes_weight(external.model):
                 raise ValueError(
                     f"The weight w is {checks.shown(w)}, but {external.model} takes no weights. "
                     "Leave w out, or choose a model whose learn_one takes it."

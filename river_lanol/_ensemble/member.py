@@ -23,23 +23,23 @@ class Task(NamedTuple):
 
 
 class External:
-    """A user's River models inside an engine. Python asks and teaches them."""
+    """A user's own parts inside an engine. Python asks and teaches them."""
 
     needs_route: ClassVar[bool] = False  # whether the row must have been through the nets
     model: Any
     engine: Any
 
     def ask(self, x: Any) -> None:
-        raise NotImplementedError
+        """Put its advice on `x` where the kernels will look for it."""
 
     def teach(self, x: Any, y: Any, w: float) -> None:
         raise NotImplementedError
 
     def save(self) -> dict[str, Any]:
-        raise NotImplementedError
+        return {}
 
     def load(self, saved: dict[str, Any]) -> None:
-        raise NotImplementedError
+        """Take back what `save` gave."""
 
 
 def forecast_of(model: Any, x: Any, engine: Any) -> list[float]:
@@ -84,7 +84,7 @@ class Member(Saved):
 
     @property
     def runs_in_python(self) -> bool:
-        """Whether it has a `new_external`, which sees each row as a dict."""
+        """Whether it has `new_externals`, which see each row as a dict."""
         return False
 
     def written_out(self, task: Task) -> "Member":
@@ -113,7 +113,7 @@ class Member(Saved):
     def wire(self, state: Any) -> None:
         """Fill any scratch that kernels take as given. The tables are new, moved or resized."""
 
-    def new_external(self, engine: Any, part: str) -> External:
+    def new_externals(self, engine: Any, part: str) -> dict[str, External]:
         raise NotImplementedError
 
     def __repr__(self) -> str:

@@ -33,10 +33,12 @@ def follow(engine: Engine, x: Any) -> Path:
     levels, lanes = np.divmod(s.experts[:n_experts], 4)
     # The floor leaves a ball of no weight with the plain mean of its experts.
     shares = np.maximum(s.mixer.shares[:n_experts], 1e-200)
-    seating = (levels == np.arange(n_levels)[:, None]) * shares
-    weights = seating.sum(axis=1)
+    if own := engine.externals.get("combiner"):
+        shares = own.shares()  # type: ignore[attr-defined]
+    by_level = (levels == np.arange(n_levels)[:, None]) * shares
+    weights = by_level.sum(axis=1)
     with np.errstate(invalid="ignore"):
-        advice = (seating / weights[:, None]) @ s.advice[0, levels, :n_outputs, lanes]
+        advice = (by_level / weights[:, None]) @ s.advice[0, levels, :n_outputs, lanes]
     advice[weights == 0.0] = np.nan
     return Path(s.path[0, : s.path_length[0]].tolist(), weights, advice, answers[:n_outputs])
 

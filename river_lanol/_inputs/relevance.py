@@ -61,7 +61,7 @@ def missed_share(s: Relevance, slot: int) -> float:
     if presence < 0.5 or s.explained[slot] <= 0.0:
         return 0.0
     novelty = presence * presence * math.exp((s.last_seen[slot] - s.now) / _ABSENCE_MEMORY)
-    return min(s.explained[slot] / (s.rated[slot] + 1e-9), 1.0) * novelty  # type: ignore[no-any-return]
+    return min(s.explained[slot] / (s.rated[slot] + 1e-9), 1.0) * novelty
 
 
 @kernel

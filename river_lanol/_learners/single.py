@@ -18,7 +18,7 @@ from river_lanol._runtime.checks import last_step, shown
 from river_lanol._runtime.saving import public
 from river_lanol._transformer import HierarchicalNet
 from river_lanol.combiners import FixedShare
-from river_lanol.combiners._compiled import CompiledCombiner
+from river_lanol.combiners._compiled import runs_compiled
 from river_lanol.combiners._losses import PINBALL
 from river_lanol.experts import Linear, Logistic
 from river_lanol.radii import Adaptive
@@ -29,7 +29,7 @@ class LocallyAdaptive(ExplainedLearner, Compiled):
         self,
         net: HierarchicalNet | None,
         expert: Any,
-        combiner: CompiledCombiner | None,
+        combiner: base.Estimator | None,
         max_size: float | None,
         nominal: Any,
     ) -> None:
@@ -42,15 +42,21 @@ class LocallyAdaptive(ExplainedLearner, Compiled):
             ("expert", expert, base.Classifier, "a River classifier")
             if is_classifier
             else ("expert", expert, base.Regressor, "a River regressor"),
-            ("combiner", self.combiner, CompiledCombiner, "one of lanol.combiners"),
+            (
+                "combiner",
+                self.combiner,
+                base.Regressor,
+                "one of lanol.combiners, or any River regressor",
+            ),
         ):
-            if not isinstance(last_step(part) if name == "expert" else part, kind):
+            if not isinstance(part if name == "net" else last_step(part), kind):
                 raise TypeError(f"{name} must be {wanted}, not {shown(part)}.")
         if max_size is not None:
             arguments.check_max_size(max_size, SMALLEST_SIZE)
         self.max_size, self.nominal_attributes = max_size, arguments.read_nominal(nominal)
         self.net._check_nominal(self.nominal_attributes)
-        self.combiner._path_scalars(is_classifier)
+        self.net._check_is_recipe()
+        self._answer_level()
 
     @property
     def _size(self) -> float:
@@ -62,14 +68,20 @@ class LocallyAdaptive(ExplainedLearner, Compiled):
 
     def _as_member(self, label: str | None = None) -> SingleNet:
         hosting = hosting_of(self.expert, isinstance(self, Classifier))
-        return SingleNet(self.net.radius, self.net._depth, hosting, self.combiner, label)
+        return SingleNet(self.net._rule, self.net._depth, hosting, self.combiner, label)
 
     def _recipe(self, budget: int, learned: dict[str, Any] | None = None) -> Recipe:
         task = Task(isinstance(self, Classifier), budget)
-        rule = self.combiner._path_scalars(task.is_classifier)
-        # A mix of means is no quantile, whatever loss weighs them.
-        is_quantile = rule["mix_loss"] == PINBALL and rule["mix_level"] != 0.5
-        return single_recipe(self._as_member(), task, rule["mix_level"] if is_quantile else 0.0)
+        return single_recipe(self._as_member(), task, self._answer_level())
+
+    def _answer_level(self) -> float:
+        """Return the quantile to predict, or 0. A mix of means is none, whatever weighs them."""
+        if not runs_compiled(self.combiner):
+            return 0.0
+        rule = self.combiner._path_scalars(isinstance(self, Classifier))
+        return (
+            rule["mix_level"] if rule["mix_loss"] == PINBALL and rule["mix_level"] != 0.5 else 0.0
+        )
 
     @classmethod
     def _upgrade(cls, state: dict[str, Any]) -> dict[str, Any]:
@@ -92,7 +104,8 @@ class LocallyAdaptiveRegressor(LocallyAdaptive, Regressor):
     expert
         `experts.Linear()` by default, or any River regressor, of which each ball gets a copy.
     combiner
-        `combiners.FixedShare()` by default. Any but `Ridge` and `Stacker` will do.
+        `combiners.FixedShare()` by default. Any but `Ridge` and `Stacker` will do, and so will
+        any River regressor over `{expert: advice}`.
     max_size
         The most memory that the model may use, in MiB. By default it is the net's.
     nominal_attributes
@@ -117,7 +130,7 @@ class LocallyAdaptiveRegressor(LocallyAdaptive, Regressor):
         self,
         net: HierarchicalNet | None = None,
         expert: base.Estimator | None = None,
-        combiner: CompiledCombiner | None = None,
+        combiner: base.Estimator | None = None,
         max_size: float | None = None,
         nominal_attributes: Collection[Hashable] | None = None,
         confidence_level: float = 0.95,
@@ -141,7 +154,8 @@ class LocallyAdaptiveClassifier(LocallyAdaptive, Classifier):
     expert
         `experts.Logistic()` by default, or any River classifier, of which each ball gets a copy.
     combiner
-        `combiners.FixedShare()` by default. Any but `Ridge` and `Stacker` will do.
+        `combiners.FixedShare()` by default. Any but `Ridge` and `Stacker` will do, and so will
+        any River regressor over `{expert: advice}`.
     max_size
         The most memory that the model may use, in MiB. By default it is the net's.
     nominal_attributes
@@ -164,7 +178,7 @@ class LocallyAdaptiveClassifier(LocallyAdaptive, Classifier):
         self,
         net: HierarchicalNet | None = None,
         expert: base.Estimator | None = None,
-        combiner: CompiledCombiner | None = None,
+        combiner: base.Estimator | None = None,
         max_size: float | None = None,
         nominal_attributes: Collection[Hashable] | None = None,
     ) -> None:

@@ -8,9 +8,10 @@ from river import base
 from river_lanol._ensemble.member import External, Member, Task
 from river_lanol._net.beam import route_by_beam
 from river_lanol._net.hosting import Hosting
+from river_lanol._net.own_parts import OwnCombiner, OwnRadius, RadiusFunction
 from river_lanol._net.paths import Paths, run_paths
 from river_lanol._net.river_experts import RiverExperts
-from river_lanol.combiners._compiled import CompiledCombiner
+from river_lanol.combiners._compiled import runs_compiled
 from river_lanol.radii import Adaptive, Scheduled
 
 _CENTRE_MEMORY = 100  # rows
@@ -69,14 +70,15 @@ class SingleNet(Member):
         radius: Adaptive | Scheduled,
         depth: int,
         hosting: Hosting,
-        combiner: CompiledCombiner | None,
+        combiner: Any,
         label: str | None = None,
     ) -> None:
         """A member with a `label` is one of a forest's."""
         self.radius, self.depth, self.hosting = radius, depth, hosting
         self.combiner, self.label = combiner, label
-        is_exact = combiner is None or combiner._is_exact or isinstance(radius, Scheduled)
-        self.notes_advice = not is_exact
+        self.rule = combiner if runs_compiled(combiner) else None
+        is_exact = combiner is None or (self.rule and self.rule._is_exact)
+        self.notes_advice = not (is_exact or isinstance(radius, Scheduled))
         # The driver rehearses only where some member takes errors.
         self.uses_errors = self.is_rehearsed = hosting.linear_columns > 0 and not label
 
@@ -86,12 +88,13 @@ class SingleNet(Member):
 
     @property
     def kind(self) -> str:
-        weigher = f" under {type(self.combiner).__name__}" if self.combiner else ""
+        weigher = f" under {type(self.combiner).__name__}" * (self.combiner is not None)
         return f"net of {self.hosting.name}{weigher}"
 
     @property
     def runs_in_python(self) -> bool:
-        return isinstance(self.hosting.model, base.Estimator)
+        has_own_rule = self.combiner is not self.rule or isinstance(self.radius, RadiusFunction)
+        return has_own_rule or isinstance(self.hosting.model, base.Estimator)
 
     def advice(self, task: Task) -> dict[str, float]:
         return {self.name: 0.15} if self.label else {}
@@ -100,7 +103,7 @@ class SingleNet(Member):
         return self.depth * len(self.hosting.horizons) + 3 if self.notes_advice else 0
 
     def new_state(self, task: Task) -> Paths:
-        scalars = self.combiner._path_scalars(task.is_classifier) if self.combiner else {}
+        scalars = self.rule._path_scalars(task.is_classifier) if self.rule else {}
         scalars |= {"is_alone": not self.label, "notes_advice": self.notes_advice}
         return new_paths(Paths, self.radius, [self.depth], self.hosting, task, **scalars)  # type: ignore[no-any-return]
 
@@ -115,5 +118,12 @@ class SingleNet(Member):
         if isinstance(self.radius, Scheduled):
             state.metric_scale[:] = state.metric_weight[:] = 1.0
 
-    def new_external(self, engine: Any, part: str) -> External:
-        return RiverExperts(self.hosting.model, engine, part)
+    def new_externals(self, engine: Any, part: str) -> dict[str, External]:
+        externals: dict[str, External] = {}
+        if self.hosting.model is not None:
+            externals[self.name] = RiverExperts(self.hosting.model, engine, part)
+        if self.combiner is not self.rule:
+            externals["combiner"] = OwnCombiner(self.combiner, engine, part)
+        if isinstance(self.radius, RadiusFunction):
+            externals["radius"] = OwnRadius(self.radius, engine, part)
+        return externals

@@ -34,6 +34,8 @@ class Paths(Experts):
     n_experts = scratch_integer()  # the experts that answered, in the net at hand
     experts = scratch(np.int64, "awake")  # each one's 4 * level + lane
     blended = scratch(np.float64, "outputs")
+    has_own_answer = scratch_integer()  # from a combiner that runs in Python
+    own_answer = scratch(np.float64, "outputs")
 
     def verify(self) -> None:
         super().verify()
@@ -153,6 +155,7 @@ def advise_paths(s: Paths, is_heard: bool) -> None:
             _note_advice(s, net)
     for output in range(inputs.n_outputs):
         answer = s.blended[output] / n_answering if n_answering else _fallback(s, output)
+        answer = s.own_answer[output] if s.has_own_answer else answer
         if s.is_alone:
             board.answer[output] = min(answer, 1.0) if inputs.is_classifier else answer
         elif inputs.is_classifier:

@@ -46,7 +46,7 @@ class Pruning:
 def _is_preset(model: Any) -> bool:
     return any(
         type(model) is type(preset)
-        and isinstance(model.net.radius, Scheduled)
+        and isinstance(model.net._rule, Scheduled)
         and repr((model.expert, model.combiner)) == repr((preset.expert, preset.combiner))
         for preset in (presets.local_lipschitz([1], 1), presets.local_loss([1], 1, 1))
     )

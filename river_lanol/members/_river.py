@@ -83,5 +83,5 @@ class RiverMember(Member):
     def new_state(self, task: Task) -> Forecast:
         return Forecast()
 
-    def new_external(self, engine: Any, part: str) -> External:
-        return _Asked(self.model, engine, part)
+    def new_externals(self, engine: Any, part: str) -> dict[str, External]:
+        return {part.removeprefix("member "): _Asked(self.model, engine, part)}

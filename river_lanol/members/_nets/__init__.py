@@ -11,7 +11,7 @@ from river_lanol._runtime.checks import check_integer, shown
 from river_lanol._runtime.saving import public
 from river_lanol._transformer import HierarchicalNet
 from river_lanol.combiners import FixedShare
-from river_lanol.combiners._compiled import CompiledCombiner
+from river_lanol.combiners._compiled import CompiledCombiner, runs_compiled
 from river_lanol.experts import Frequency, Logistic, Mean
 from river_lanol.members._additive import DRIFTS, LANES
 from river_lanol.members._nets.kernels import NetsState, run_nets
@@ -62,9 +62,11 @@ class Nets(Member):
     ) -> None:
         check_integer("n_nets", n_nets, 1, 1000)
         if net is not None and not (
-            isinstance(net, HierarchicalNet) and isinstance(net.radius, Adaptive)
+            isinstance(net, HierarchicalNet) and isinstance(net._rule, Adaptive)
         ):
             raise TypeError(f"net must be a HierarchicalNet with radii.Adaptive, not {shown(net)}.")
+        if net is not None:
+            net._check_is_recipe()
         if expert is not None and (
             "_hosting" not in vars(type(expert)) or expert._hosting(False).is_binary
         ):
@@ -73,8 +75,11 @@ class Nets(Member):
                 "For any other, list a LocallyAdaptiveRegressor or LocallyAdaptiveClassifier as a "
                 "member."
             )
-        if combiner is not None and not isinstance(combiner, CompiledCombiner):
-            raise TypeError(f"combiner must be one of lanol.combiners, not {shown(combiner)}.")
+        if combiner is not None and not runs_compiled(combiner):
+            raise TypeError(
+                f"combiner must be one of lanol.combiners as it is, not {shown(combiner)}. For any "
+                "other, list a LocallyAdaptiveRegressor or LocallyAdaptiveClassifier as a member."
+            )
         self.n_nets, self.net, self.expert, self.combiner = n_nets, net, expert, combiner
 
     def written_out(self, task: Task) -> "Nets":
@@ -118,7 +123,7 @@ class Nets(Member):
         assert self.net is not None and self.combiner is not None
         s: NetsState = new_paths(
             NetsState,
-            self.net.radius,
+            self.net._rule,
             self._depths,
             self._hosting,
             task,
