@@ -20,9 +20,8 @@ from river_lanol._inputs.values import (
     EPOCH,
     FIRST_DAY,
     FIRST_WORDS,
-    NOMINAL_CODES,
+    RECENT_CODES,
     UTC_EPOCH,
-    WORD_CODES,
     Clock,
     name_code,
 )
@@ -44,8 +43,7 @@ _N_TYPES, _HYPHEN = len(_TYPES), ord("-")
 # The objects that all readers use. A dict is read by its `get`, which is safe without a GIL.
 _SHARED = {
     "none": None,
-    "word_code": WORD_CODES.recent.get,
-    "nominal_code": NOMINAL_CODES.recent.get,
+    "recent_code": RECENT_CODES.get,
     "first_word_code": FIRST_WORDS.get,
     "first_day": FIRST_DAY,
     "epoch": EPOCH,
@@ -71,8 +69,7 @@ class Reading(Tables):
     unknown = scratch_integer()  # the names that were taken, but have no slot
     has_unknown = scratch_integer()
     none = scratch_integer()
-    word_code = scratch_integer()
-    nominal_code = scratch_integer()
+    recent_code = scratch_integer()
     first_word_code = scratch_integer()
     first_day = scratch_integer()
     epoch = scratch_integer()
@@ -112,11 +109,8 @@ def _number_from(s: Reading, function: int, item: int) -> float:
 def _plain_value(s: Reading, kind: int, value: int, its_type: int) -> float:
     """Return a value as a number, NaN if it is missing, or infinity to leave it over."""
     if kind >= _WORD:
-        if its_type == s.types[_TEXT]:
-            return _number_from(s, s.word_code, value)
-        if kind == _NOMINAL and its_type == s.types[_WHOLE]:
-            return _number_from(s, s.nominal_code, value)
-        return math.inf
+        is_plain = its_type == s.types[_TEXT] or (kind == _NOMINAL and its_type == s.types[_WHOLE])
+        return _number_from(s, s.recent_code, value) if is_plain else math.inf
     for place in range(_FLOAT, _N_TYPES):
         if its_type == s.types[place]:
             number = objects.as_float(value)

@@ -60,18 +60,21 @@ def read_series(name: Hashable, series: Any, vocabulary: Vocabulary, learned: An
         row += 1
     if not is_category:
         return _with_clock(Column(name, numbers), clocks, vocabulary)
-    table, rest = values.NOMINAL_CODES if is_nominal else values.WORD_CODES, cells[row:]
+    rest = cells[row:]
     try:
-        codes = {cell: table[cell] for cell in set(rest)}
-    except TypeError:
+        codes = {
+            cell: values.read_value(name, cell, True, is_nominal, True)[0] for cell in set(rest)
+        }
+    except (TypeError, ValueError):
         codes = {cells[at]: read(at, True)[0] for at in range(row, len(cells))}  # names the row
     numbers[row:] = np.fromiter(map(codes.__getitem__, rest), np.float64, len(rest))
     placeholders = set() if is_nominal else set(filter(values.is_placeholder, codes))
     for at in range(row):  # a late label can bring these rows back when the feature holds words
         if values.is_placeholder(cells[at]):
-            numbers[at] = table[cells[at]]
+            numbers[at] = values.category_code(cells[at])
             placeholders.add(cells[at])
-    return [Column(name, numbers, True, is_categorical, tuple(table[k] for k in placeholders))]
+    gaps = tuple(map(values.category_code, placeholders))
+    return [Column(name, numbers, True, is_categorical, gaps)]
 
 
 def _with_clock(column: Column, clocks: Floats, vocabulary: Vocabulary) -> list[Column]:

@@ -48,6 +48,8 @@ UTC_EPOCH, FIRST_DAY = EPOCH.replace(tzinfo=datetime.UTC), EPOCH.date()
 _since = datetime.datetime.__sub__  # pandas overrides `-` with something far slower
 _MOST_CODES = 2**14  # remembered for the whole process, in 2 MiB or so
 _LONGEST_REMEMBERED = 64  # characters
+RECENT_CODES: dict[Any, float] = {}
+FIRST_WORDS: dict[str, float] = {}  # the codes of recent words that a new feature may begin with
 DATE_TYPES = (datetime.date, np.datetime64)
 _CONVERT = "Convert it to a number (see `converters` in `stream.iter_csv`)"
 _DECLARE = "name the feature in `nominal_attributes`"
@@ -81,7 +83,7 @@ def canonical(value: Any) -> str:
         fields = [getattr(value, each.name) for each in dataclasses.fields(value) if each.compare]
         return f"c{type(value).__name__}{canonical(tuple(fields))}"
     if isinstance(value, DATE_TYPES):
-        return f"d{_seconds(value)}"
+        return f"d{_exact_seconds(value)}"
     if type(value).__repr__ is object.__repr__:  # type: ignore[comparison-overlap]
         # Its hash may rest on that of text, which differs between processes.
         has_equality = any("__eq__" in vars(kind) for kind in type(value).__mro__[:-1])
@@ -111,30 +113,13 @@ def _kept(recent: dict[Any, float], value: Any, code: float) -> float:
     return code
 
 
-class Codes:
-    """Gives any category's code, or NaN if it is missing. A hash needs no table of categories."""
-
-    def __init__(self, takes_only_text: bool) -> None:
-        self.takes_only_text = takes_only_text
-        self.recent: dict[Any, float] = {}  # a plain dict is read thrice as fast as a subclass
-
-    def __getitem__(self, value: Any) -> float:
-        if (code := self.recent.get(value)) is not None:
-            return code
-        if isinstance(value, str):
-            code = _hashed(value) if value.strip() else math.nan
-            is_kept = len(value) <= _LONGEST_REMEMBERED
-        elif is_missing(value):
-            code, is_kept = math.nan, value is None
-        elif self.takes_only_text:
-            raise TypeError(f"{shown(value)} is not text.")
-        else:
-            code, is_kept = _hashed(value), isinstance(value, int | float | np.integer)
-        return _kept(self.recent, value, code) if is_kept else code
-
-
-WORD_CODES, NOMINAL_CODES = Codes(takes_only_text=True), Codes(takes_only_text=False)
-FIRST_WORDS: dict[str, float] = {}  # the codes of recent words that a new feature may begin with
+def category_code(value: Any) -> float:
+    """Return any category's code, or NaN if it is missing. A hash needs no table of categories."""
+    if (code := RECENT_CODES.get(value)) is not None:
+        return code
+    code = math.nan if is_missing(value) else _hashed(value)
+    is_small = len(value) <= _LONGEST_REMEMBERED if isinstance(value, str) else type(value) is int
+    return _kept(RECENT_CODES, value, code) if is_small else code
 
 
 def is_placeholder(value: Any) -> bool:
@@ -155,7 +140,7 @@ def _is_hashable(value: Any) -> bool:
     return True
 
 
-def _seconds(moment: datetime.date | np.datetime64) -> float:
+def _exact_seconds(moment: datetime.date | np.datetime64) -> float:
     if isinstance(moment, np.datetime64):
         return float((moment - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
     if not isinstance(moment, datetime.datetime):
@@ -180,21 +165,15 @@ def instant_and_clock(moment: Any) -> tuple[float, float]:
     """Return a date's instant and its wall-clock time in seconds since 1970, to the microsecond."""
     if isinstance(moment, str):
         moment = iso_date(moment) or moment
-    if type(moment) is datetime.datetime and moment.tzinfo is None:
-        seconds = (moment - EPOCH).total_seconds()
-    elif isinstance(moment, datetime.datetime) and moment == moment:  # NaT is a datetime too
-        if (offset := moment.utcoffset()) is not None:
-            seconds = _since(moment, UTC_EPOCH).total_seconds()
-            return seconds, seconds + offset.total_seconds()
-        seconds = _since(moment, EPOCH).total_seconds()
-    elif type(moment) is datetime.date:
-        seconds = (moment - FIRST_DAY).total_seconds()
-    elif is_missing(moment):
-        seconds = math.nan
-    elif isinstance(moment, DATE_TYPES):
-        seconds = _seconds(moment.astype("M8[us]") if isinstance(moment, np.generic) else moment)
-    else:
+    if isinstance(moment, datetime.datetime) and moment == moment:  # NaT is a datetime too
+        offset = moment.utcoffset()
+        seconds = _since(moment, EPOCH if offset is None else UTC_EPOCH).total_seconds()
+        return seconds, (seconds + offset.total_seconds() if offset else seconds)
+    if is_missing(moment):
+        return math.nan, math.nan
+    if not isinstance(moment, DATE_TYPES):
         raise TypeError(f"{shown(moment)} is not a date.")
+    seconds = _exact_seconds(moment.astype("M8[us]") if isinstance(moment, np.generic) else moment)
     return seconds, seconds
 
 
@@ -227,10 +206,8 @@ def read_value(
     if is_missing(value):
         return math.nan, bool(holds_words)
     is_text = isinstance(value, str)
-    if is_text and (is_nominal or holds_words):
-        return WORD_CODES[value], True
-    if is_nominal and _is_hashable(value):
-        return NOMINAL_CODES[value], True
+    if (is_text and holds_words) or (is_nominal and _is_hashable(value)):
+        return category_code(value), True
     if is_placeholder(value):
         return math.nan, False
     number = _as_number(value)
@@ -241,8 +218,8 @@ def read_value(
     looks_dated = is_text and _DATE_TEXT.fullmatch(value.strip())
     looks_numeric = is_text and _NUMBER_TEXT.fullmatch(value.strip())
     if is_text and takes_text and holds_words is None and not (looks_numeric or looks_dated):
-        code = WORD_CODES[value]
-        return _kept(FIRST_WORDS, value, code) if value in WORD_CODES.recent else code, True
+        code = category_code(value)
+        return _kept(FIRST_WORDS, value, code) if value in RECENT_CODES else code, True
 
     found = f"Feature {shown(name)} has the value {shown(value)}"
     if is_text and not takes_text:

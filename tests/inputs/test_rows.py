@@ -20,7 +20,7 @@ from river_lanol._ensemble.entries import take_dict
 from river_lanol._inputs.batch import Batch
 from river_lanol._inputs.reader import RowReader
 from river_lanol._inputs.rows import Rows
-from river_lanol._inputs.values import WORD_CODES, Clock, name_code
+from river_lanol._inputs.values import RECENT_CODES, Clock, category_code, name_code
 from river_lanol._inputs.vocabulary import Vocabulary
 from river_lanol._inputs.zeros import Habits
 
@@ -212,9 +212,7 @@ def test_clocks_are_beyond_the_limit_on_width_and_absent_from_the_papers_space()
 
 
 def test_the_memo_of_codes_stays_small_and_changes_no_code():
-    first = WORD_CODES["Oslo"]
+    first = category_code("Oslo")
     assert first == 269596899196435  # saved models hold codes
-    assert (
-        len({WORD_CODES[f"id {i}"] for i in range(40_000)}) == 40_000 > 2 * len(WORD_CODES.recent)
-    )
-    assert WORD_CODES["Oslo"] == first
+    assert len({category_code(f"id {i}") for i in range(40_000)}) == 40_000 > 2 * len(RECENT_CODES)
+    assert category_code("Oslo") == first

@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 import river_lanol as lanol
-from river_lanol._inputs.values import WORD_CODES
+from river_lanol._inputs.values import RECENT_CODES
 from tests.learners import DEFAULTS, answer, answers, each, error, messy, teach
 
 HERE = f"{sysconfig.get_platform()}-{platform.python_version()}"
@@ -51,7 +51,7 @@ def test_threads_that_share_a_model_each_get_their_own_rows_answer(make):
     expected = [[answer(model, x) for x in xs] for xs in asked]
 
     def ask(xs):
-        WORD_CODES.recent.clear()  # as when it is full, while other threads read it
+        RECENT_CODES.clear()  # as when it is full, while other threads read it
         return [answer(model, x) for x in xs]
 
     usual = sys.getswitchinterval()
