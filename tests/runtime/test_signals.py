@@ -81,7 +81,8 @@ def test_a_handler_saves_a_sound_model_while_its_tables_grow(make, as_frame):
 def test_a_handler_saves_the_model_from_before_or_after_a_row_or_is_refused(make):
     model, probe = teach(make(), [({"a": 0.1 * t, "b": 0.5}, 0.2 * t) for t in range(9)]), {"a": 1}
     before = pickle.loads(pickle.dumps(model)).predict_one(probe)
-    copies, refusals = saves_during(model, lambda: model.learn_one({"a": 1.0, "b": 0.0}, 5.0))
+    x = {"a": 1.0, "b": 0.0, "new": 2.0}
+    copies, refusals = saves_during(model, lambda: (model.predict_one(x), model.learn_one(x, 5.0)))
     assert {each.predict_one(probe) for each in copies} <= {before, model.predict_one(probe)}
     assert copies and all("half way through a row" in refusal for refusal in refusals)
 
