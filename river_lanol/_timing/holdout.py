@@ -5,7 +5,9 @@ come, so held rows are freed over time. The draw is a hash of the features, so t
 row, from oversampling or a second pass, are all on one side.
 
 Rows can also repeat by nature, and holding out all copies would leave a case unlearned. Such a
-group is released: it is heavy, or its targets differ, or nearly every row is a repeat.
+group is released if it is heavy, or nearly every row is a repeat. Where many rows come back with
+other targets, each row is a fresh test. No group is released for its own targets, or the tests that
+are left would be those whose targets agree.
 """
 
 import math
@@ -25,8 +27,8 @@ _ENOUGH_HELD = 1000.0
 _HEAVY_GROUP = 0.02  # of all rows
 _LEAST_NOVELTY = 0.15
 _NOVELTY_MEMORY = 200.0
-_DRAW, _COUNT, _TARGET, _STATE = range(4)
-_HELD, _MEMORISED, _NOISY = range(3)
+_MANY_RECUR, _RECURRENCE_MEMORY = 0.1, 50.0  # rows with a draw below the share
+_DRAW, _COUNT, _TARGET, _IS_LEARNED = range(4)
 _DISTINCTIVE_BITS, _CATEGORY_BITS = 14.0, 2.0
 _STEPS = 2**24  # of a draw, so that a float32 holds it
 
@@ -39,6 +41,7 @@ class Holdout(Tables):
     n_offered = integer()
     share = real()
     novelty = real()  # the share of recent rows that were not repeats
+    recurrence = real()  # and of those that came back with another target
     last_key = integer()
     run = integer()  # repeats of the last row's features in a row
     is_repeat = scratch_integer()
@@ -83,6 +86,24 @@ def _note_novelty(s: Holdout, key: int, y: float, can_be_copy: bool) -> None:
 
 
 @kernel
+def _follow_group(s: Holdout, draw: float, y: float, is_needed: bool) -> bool:
+    """Count a row among its copies, and say whether they are still held out."""
+    at = _group_of(s, draw)
+    if s.held_groups[at, _DRAW] != draw:
+        s.held_groups[at] = 0.0
+        s.held_groups[at, _DRAW], s.held_groups[at, _TARGET] = draw, y
+    count = s.held_groups[at, _COUNT] = s.held_groups[at, _COUNT] + 1.0
+    differs, s.held_groups[at, _TARGET] = s.held_groups[at, _TARGET] != np.float32(y), y
+    if s.run == 0:
+        s.recurrence += (differs + 1e-20 - s.recurrence) / _RECURRENCE_MEMORY
+    is_common = count > _HEAVY_GROUP * s.n_offered + 8.0
+    is_stale = count > 2.0 and s.run == 0 and s.novelty < _LEAST_NOVELTY
+    if is_needed or is_common or is_stale or s.recurrence > _MANY_RECUR:
+        s.held_groups[at, _IS_LEARNED] = 1.0
+    return bool(s.held_groups[at, _IS_LEARNED] == 0.0)
+
+
+@kernel
 def holdout_draw(s: Holdout, inputs: Inputs, key: int, y: float, is_needed: bool) -> float:
     """Return the draw of the current row, which hashes to `key`. One needed is not held."""
     can_be_copy = is_distinctive(inputs)
@@ -91,21 +112,10 @@ def holdout_draw(s: Holdout, inputs: Inputs, key: int, y: float, is_needed: bool
         return NEVER if is_needed else uniform(s)
     s.run, s.last_key = s.run + 1 if key == s.last_key else 0, key
     draw = (scramble(key, 0.0) % _STEPS) / _STEPS
-    if draw >= s.share:
-        return NEVER
-    at = _group_of(s, draw)
-    if s.held_groups[at, _DRAW] != draw:
-        s.held_groups[at] = 0.0
-        s.held_groups[at, _DRAW], s.held_groups[at, _TARGET] = draw, y
-    count = s.held_groups[at, _COUNT] = s.held_groups[at, _COUNT] + 1.0
-    is_common = count > _HEAVY_GROUP * s.n_offered + 8.0
-    if s.held_groups[at, _TARGET] != np.float32(y) and (s.run == 0 or is_common):
-        s.held_groups[at, _STATE] = _NOISY
-    elif is_needed or is_common or (count > 2.0 and s.run == 0 and s.novelty < _LEAST_NOVELTY):
-        s.held_groups[at, _STATE] = max(s.held_groups[at, _STATE], _MEMORISED)
-    if s.held_groups[at, _STATE] == _NOISY:  # each copy is a fresh test
+    is_held = draw < s.share and _follow_group(s, draw, y, is_needed)
+    if s.recurrence > _MANY_RECUR and not is_needed:
         return uniform(s)
-    return draw if s.held_groups[at, _STATE] == _HELD else NEVER
+    return draw if is_held else NEVER
 
 
 @kernel
@@ -114,4 +124,4 @@ def is_fair_test(s: Holdout, draw: float) -> bool:
     if draw >= s.share:
         return False
     at = _group_of(s, draw)
-    return s.held_groups[at, _DRAW] != draw or s.held_groups[at, _STATE] != _MEMORISED  # type: ignore[no-any-return]
+    return s.held_groups[at, _DRAW] != draw or s.held_groups[at, _IS_LEARNED] == 0.0  # type: ignore[no-any-return]

@@ -63,8 +63,8 @@ def test_a_late_label_judges_the_advice_that_was_given():
     judged, y = [], np.arange(100.0)
     last = experts.Mean(lean=0, horizons=[1])
     model = lanol.LocallyAdaptiveRegressor(lanol.HierarchicalNet(depth=1), last, Witness())
-    said = model.predict_learn_many(pd.DataFrame({"a": np.zeros(100)}), y, delay=10)
-    assert judged[40:] == pytest.approx(said[40:].tolist(), rel=1e-5)
+    said = model.predict_learn_many(pd.DataFrame({"a": y % 37}), y, delay=10)
+    assert judged[-60:] == pytest.approx(said[-60:].tolist(), rel=1e-5)
 
 
 def test_an_explanation_shows_the_weights_of_the_own_combiner():
