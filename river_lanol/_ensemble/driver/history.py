@@ -17,6 +17,7 @@ _ENOUGH_HELD = 100.0
 _YOUNG = 1000  # rows
 _TEST_EVERY = 3
 _TEST_DRAWS = 100
+_LEAST_NOVELTY = 0.05
 _EARLY_REHEARSALS, _EARLY_ROWS = 8.0, 200.0  # more, since a short table ends before fits settle
 _RETESTS_PER_HELD, _MOST_RETESTS = 0.25, 100.0
 
@@ -59,6 +60,7 @@ def _count_tests(d: Driver) -> int:
     # Where room allows few held rows, each is tested seldom, lest it be learned by heart.
     retests = min(max(_count_held(d) * _RETESTS_PER_HELD, 1.0), _MOST_RETESTS)
     chance = _TEST_EVERY * retests * d.board.holdout.share * d.store.n_rows / d.inputs.now
+    chance = min(chance, 1.0) * max(d.board.holdout.novelty, _LEAST_NOVELTY)  # a copy adds no test
     return int(d.inputs.now % _TEST_EVERY == 0 and uniform(d.board) <= chance)
 
 

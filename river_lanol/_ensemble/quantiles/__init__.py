@@ -27,7 +27,6 @@ _NOTED_MISS_RATE = 0.025  # at each end of the interval that is noted with a pre
 _LOWER_END, _UPPER_END = LEVELS.index(_NOTED_MISS_RATE), LEVELS.index(1.0 - _NOTED_MISS_RATE)
 _HEAVIEST = 4.0  # a row's weight
 _TEST_WEIGHT = 0.4  # a held row is tested more than once
-_LEAST_NOVELTY = 0.1
 _BUDGET_PER_SHAPE = 2048  # bytes, of which it takes 64
 _MOST_SHAPES = 2048
 
@@ -86,8 +85,8 @@ def _quantile(s: Quantiles, level: float) -> float:
 def _judge(s: Quantiles) -> None:
     board, forecast, w = s.board, s.board.forecast, min(s.board.w, _HEAVIEST)
     error, row_scale = board.y - forecast[0, PREDICTION], scale.mixed_scale(s)
-    if board.is_test:  # among repeats, the same few rows are tested over and over
-        w *= _TEST_WEIGHT * max(board.holdout.novelty, _LEAST_NOVELTY)
+    if board.is_test:
+        w *= _TEST_WEIGHT
     support.learn_support(s, board.y)
     positive.learn_positive(s, row_scale, w)
     if row_scale > TINY:
