@@ -40,7 +40,7 @@ _TIMES = (datetime.datetime, datetime.date, datetime.timezone, ZoneInfo)
 _NUMBERS = (float, int, bool, np.float64, np.int64, np.float32, np.int32)
 _TYPES = (dict, type(None), str, *_TIMES, *_NUMBERS)
 _N_TYPES, _HYPHEN = len(_TYPES), ord("-")
-# The objects that all readers use. A dict is read by its `get`, which is safe without a GIL.
+# The objects that all readers use. No lock guards the dicts, so they are read by their `get`.
 _SHARED = {
     "none": None,
     "recent_code": RECENT_CODES.get,
@@ -172,9 +172,10 @@ def _slot_of(s: Reading, name: int, slot_before: int) -> int:
     if s.names[slot] == name:
         return slot
     # Comparing any other name could run a user's code.
-    is_plain = objects.type_of(name) == s.types[_TEXT] or objects.type_of(name) == s.types[_WHOLE]
-    found = _number_from(s, s.slot_of, name) if is_plain else math.inf
-    s.next_slots[slot_before] = slot = int(found) if found < math.inf else 0
+    its_type = objects.type_of(name)
+    is_plain = its_type == s.types[_TEXT] or its_type == s.types[_WHOLE]
+    found = objects.dict_get(s.slot_of, name) if is_plain else 0
+    s.next_slots[slot_before] = slot = objects.as_integer(found) if found else 0
     return slot
 
 
@@ -193,7 +194,7 @@ def _text_code(name: int) -> int:
 @kernel
 def _unknown_entry(s: Reading, name: int, value: int, its_type: int) -> tuple[int, float]:
     """Return the entry of a feature without a slot. Its value is as for `_plain_value`."""
-    if objects.type_of(name) != s.types[_TEXT] or _number_from(s, s.nominal, name) < math.inf:
+    if objects.type_of(name) != s.types[_TEXT] or objects.dict_get(s.nominal, name):
         return 0, math.inf
     code, number = _text_code(name), _plain_value(s, _NUMBER, value, its_type)
     if s.takes_text and its_type == s.types[_TEXT]:
@@ -258,17 +259,13 @@ class RowReader:
     """Holds the row that a kernel is to work on. Nothing here is learned."""
 
     def __init__(self, vocabulary: Vocabulary, n_slots: int, n_answers: int) -> None:
-        self.vocabulary = vocabulary
+        self.vocabulary, self._nominal = vocabulary, dict.fromkeys(vocabulary.nominal)
         self._left_over, self._unknown = list[Hashable](), list[Hashable]()
-        self._slot_of, self._nominal = (
-            vocabulary.slots.get,
-            dict.fromkeys(vocabulary.nominal, 1).get,
-        )
         self.reading = Reading(
             slots=n_slots,
             widest=vocabulary.widest,
             takes_text=vocabulary.takes_text,
-            slot_of=id(self._slot_of),
+            slot_of=id(vocabulary.slots),
             nominal=id(self._nominal),
             left_over=id(self._left_over),
             unknown=id(self._unknown),

@@ -51,6 +51,7 @@ def _or_null(builder: Any, result: Any) -> Any:
 
 _ID = types.int64
 dict_size = _c_function("PyDict_Size", _ID)
+dict_get = _c_function("PyDict_GetItem", _ID, _ID)  # or 0; no other thread may change the dict
 tuple_item = _c_function("PyTuple_GetItem", _ID, _ID)
 as_integer = _c_function("PyLong_AsLongLong", _ID)
 append = _c_function("PyList_Append", _ID, _ID, returned=_INT)
