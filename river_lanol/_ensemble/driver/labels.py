@@ -85,6 +85,7 @@ def learn(d: Driver, y: float, w: float, place: int) -> bool:
     set_label(d, y, w, NEVER)
     if d.keeps_notes:
         follow_timing(timing, d.ledger, place, d.inputs.now)
+    if d.keeps_notes and d.ledger.key != board.holdout.last_key:  # a run of copies is no order
         follow_order(timing.order, board.y, timing.is_history == 1)
     is_judged = _is_judged(d, place)
     if d.contest.rival and board.y != y:
