@@ -162,7 +162,7 @@ def wire(parts: Mapping[str, Any], spans: list[Span]) -> int:
     parts["store"].wire()
     driver.has_externals = any(span.member.runs_in_python for span in spans)
     advisers = [span for span in spans if span.advice and span.member.uses_errors]
-    watched = [span for span in advisers if span.member.is_watched] or advisers
+    watched = [span for span in advisers if span.member.is_watched] or advisers[-1:]
     parts["alarm"].watched = watched[0].first if watched else 0
     driver.code, driver.advised_key = run_driver(), 0
     return int(driver.address)

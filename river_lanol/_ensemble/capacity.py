@@ -82,6 +82,11 @@ class Capacity:
         """The model, and any rival."""
         return [self, self.rival] if self.rival else [self]
 
+    @property
+    def leader(self) -> Any:
+        """The one of those that answers."""
+        return self.rival if self.rival and self.parts["contest"].lead > 0.0 else self
+
     def start(self) -> None:
         """Size new parts."""
         self.refit(_FIRST_SLOTS, 2 if self.is_classifier else 1)

@@ -18,7 +18,7 @@ START, DROP, PROMOTE = range(1, 4)  # what Python is asked to do with the rival
 # A row is worth from -1 to 1 to the rival.
 _LONGEST_LEAD = 8.0
 _BEATEN, _SHARE_LOST = 16.0, 0.1  # how far its score falls from its best, before it is dropped
-_UPKEEP = 0.02  # for each row, so that a tie ends
+_UPKEEP = 0.05  # for each row, so that a tie ends
 _LEAST_PATIENCE, _AMPLE_PATIENCE = 256, 2**17
 _WILD_MEMORY = 16.0  # rows
 _SAME_SCALE = 3.0  # the most that two spreads differ by, as a factor
@@ -43,12 +43,20 @@ class Contest(Tables):
 
 
 @kernel
+def _begin_scoring(s: Contest) -> None:
+    s.score = s.best_score = 0.0
+    s.patience = max(min(max(s.board.inputs.now, _LEAST_PATIENCE), _AMPLE_PATIENCE), 2 * s.cycle_rows)
+
+
+@kernel
 def _outlasts_cycles(s: Contest) -> bool:
     """Follow a spell of quiet targets. Say whether it has now lasted twice as long as any before."""
     inputs = s.board.inputs
     spread, evidence = inputs.spread[TARGET], inputs.collapse_evidence[TARGET]
     if not spread / _SAME_SCALE <= s.cycle_spread <= spread * _SAME_SCALE:
         s.cycle_rows = 0
+    if (evidence == 0.0) != (s.quiet_rows == 0):  # a lead in one spell says nothing of the next
+        _begin_scoring(s)
     if evidence == 0.0:
         if s.quiet_rows > s.cycle_rows:
             s.cycle_rows, s.cycle_spread = s.quiet_rows, spread
@@ -94,6 +102,5 @@ def score_round(s: Contest, rival_loss: float) -> None:
 @kernel
 def call_rival(s: Contest) -> None:
     if s.rival == 0:
-        s.patience = min(max(s.board.inputs.now, _LEAST_PATIENCE), _AMPLE_PATIENCE)
-        s.score, s.best_score, s.patience = 0.0, 0.0, max(s.patience, 2 * s.cycle_rows)
+        _begin_scoring(s)
     s.request, s.lead = START, 0.0

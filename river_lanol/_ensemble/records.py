@@ -112,7 +112,7 @@ def load(recipe: Recipe, nominal: Iterable[Hashable], saved: dict[str, Any]) -> 
         raise ValueError("the features do not fit their slots")
     engine.set_classes(saved["classes"])
     engine.vocabulary.load(saved)
-    if saved["rival"]:
+    if saved["rival"] is not None:
         engine.rival = Rival(engine, _load_parts(recipe, saved["rival"], saved["advice"]))
         if any(getattr(engine.rival.inputs, k) != getattr(s, k) for k in _SHARED_WITH_RIVAL):
             raise ValueError("its rival does not fit its features")

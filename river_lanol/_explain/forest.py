@@ -29,7 +29,7 @@ def _pieces(engine: Engine) -> dict[str, slice]:
 
 
 def member_weights(engine: Engine) -> dict[str, float]:
-    stack, pieces = _stack(engine), _pieces(engine)
+    stack, pieces = _stack(engine.leader), _pieces(engine)
     weights = stack.weights(stack.silences.ravel() < 1.0)
     return {name: float(weights[part].sum()) for name, part in pieces.items()}
 
@@ -96,7 +96,7 @@ def _deepest_balls(engine: Engine, x: Mapping[Any, Any]) -> str:
 
 
 def explain_forest(engine: Engine, x: Mapping[Any, Any]) -> str:
-    answers = engine.predict(x, PREDICT).tolist()
+    answers, engine = engine.predict(x, PREDICT).tolist(), engine.leader
     if not engine.is_classifier:
         verdict = _explain_target(engine, answers[0])
     elif engine.labels:

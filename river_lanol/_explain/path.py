@@ -27,7 +27,7 @@ class Path(NamedTuple):
 
 def follow(engine: Engine, x: Any) -> Path:
     """Predict `x`, and read how from the scratch tables."""
-    answers = engine.predict(x, PREDICT).tolist()
+    answers, engine = engine.predict(x, PREDICT).tolist(), engine.leader
     (s,), n_outputs = balls.nets_of(engine), engine.inputs.n_outputs
     n_levels, n_experts = s.n_awake, s.n_experts
     levels, lanes = np.divmod(s.experts[:n_experts], 4)
@@ -85,7 +85,7 @@ def explain_learner(engine: Engine, x: Mapping[Any, Any]) -> str:
         return f"No ball gives advice, so the targets met so far decide, if any.\n{verdict}"
 
     lines = []
-    cells = _ball_cells(engine, x, path.rows, len(path.weights))
+    cells = _ball_cells(engine.leader, x, path.rows, len(path.weights))
     for (*ball, centre), weight, advice in zip(cells, path.weights, path.advice[:, output]):
         said = [text.number(advice), text.share(weight), text.number(weight * advice)]
         lines.append([*ball, *(said if weight else ["asleep", "", ""]), centre])

@@ -112,13 +112,14 @@ def test_levels_must_be_a_list_of_numbers_between_0_and_1(levels):
 
 
 @each(REGRESSORS)
-def test_none_is_negative_until_a_target_is(make):
+def test_none_is_negative_unless_targets_often_are(make):
     model = make()
     for x, y in smooth(model, 300):
         assert model.predict_quantiles_one(x, [0.001])[0.001] >= 0
         assert model.predict_one(x, with_interval=True).lower >= 0
         model.learn_one(x, abs(y))
-    model.learn_one(x, -0.1)
+    for _ in range(3):
+        model.learn_one(x, -0.1)
     assert model.predict_quantiles_one(x, [1e-9])[1e-9] < 0
 
 

@@ -33,6 +33,17 @@ def test_each_member_learns_alone_or_is_refused_for_the_other_task(member, is_cl
         assert list(model.weights) == [member.name]
 
 
+@both_tasks
+@pytest.mark.parametrize("left_out", members.default(), ids=repr)
+def test_any_member_can_be_left_out_also_through_a_drift(left_out, is_classifier):
+    X, y = wavy(3000, is_classifier)
+    X.loc[1500:, "a"] *= -1
+    rest = [each for each in members.default() if each.name != left_out.name]
+    model = forest(y, members=rest)
+    assert live_loss(model, X, y, 700) < 1.7 * live_loss(forest(y), X, y, 700)
+    assert 1500 < model.health["last_drift"] < 3000
+
+
 def test_the_default_list_is_the_default():
     X, y = wavy(300)
     listed = forest(y, members=members.default())

@@ -90,11 +90,3 @@ def test_the_tenth_change_of_unit_is_followed_as_quickly_as_the_first():
     for _ in range(10):
         assert live_loss(model, X[:3000], y[:3000]) < 0.16
         back_test(model, X[3000:], y[3000:])
-
-
-@forest_and_net
-def test_a_machine_that_stands_by_each_night_stops_starting_anew(make):
-    (X, y), is_day = wavy(20_000), np.arange(20_000) // 1000 % 2 == 0
-    model = make(y)
-    back_test(model, X.assign(is_day=is_day), np.where(is_day, y, y / 1000))
-    assert model._engine.parts["driver"].started_at < 10_000

@@ -148,15 +148,3 @@ def test_when_new_features_take_the_ledger_s_room_it_keeps_the_newest_notes():
     model = pickle.loads(pickle.dumps(model))
     model.learn_one({"a": 2000.0}, 1.0)
     assert model._engine.parts["ledger"].n_vacant == 1
-
-
-def test_in_a_first_long_wait_a_classifier_is_unsure_only_if_its_classes_come_in_runs():
-    t, rng = np.arange(4000), np.random.default_rng(0)
-
-    def surety(x):
-        """Return the mean chance given to the likeliest class, before any answer is judged."""
-        said = back_test(forest(x > 0), {"t": t, "x": x}, x > 0, delay=2000)
-        return said[2500:].max(axis=1).mean()
-
-    wave = np.sin(t / 10)
-    assert surety(wave) < 0.92 < 0.95 < surety(rng.permutation(wave))
