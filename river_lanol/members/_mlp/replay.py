@@ -36,7 +36,7 @@ _WEIGHT_DECAY, _LEAST_DECAY = 0.012, 0.004
 _AVERAGED_ROWS = 50.0
 _LEAST_FOLLOW = 0.05  # of that pace, when labels are late
 _HUBER = 4.0  # in mean absolute errors, unless larger ones recur
-_HEAVY, _HEAVIEST = 4.0, 64.0  # weights, over the usual one
+_HEAVY, _HEAVIEST = 1.5, 64.0  # weights, over the usual one
 _NEGLIGIBLE_MISS = 0.005  # in probability
 
 
@@ -60,10 +60,11 @@ def _temper_error(s: Replay) -> None:
 
 
 @kernel
-def _backward(s: Replay, rate: float) -> None:
+def _backward(s: Replay, rate: float, w: float) -> None:
     second = s.second_units[0]
     second_error = second * 0.0
-    last_rate = rate / (1.5 + rate * total(second * second))
+    # The weight stays out of the damping, or the last layer would fit the unweighted rows.
+    last_rate, rate = w * rate / (1.5 + rate * total(second * second)), w * rate
     for output in range(s.inputs.n_outputs):
         error = s.logits[output]
         if abs(error) > 1e-9:
@@ -117,7 +118,7 @@ def _train(s: Replay, target: float, w: float, rate: float) -> None:
         if not s.inputs.is_classifier:
             _temper_error(s)
         if miss > _NEGLIGIBLE_MISS or not s.inputs.is_classifier:
-            _backward(s, rate * min(w, _HEAVY))
+            _backward(s, rate, min(w, _HEAVY))
         w -= _HEAVY
 
 
