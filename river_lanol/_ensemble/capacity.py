@@ -118,6 +118,7 @@ class Capacity:
         """Return each part's sizes, but for the elastic ones."""
         columns = min(slots, self.recipe.most_columns or slots)
         shared = {"slots": slots, "columns": columns, "outputs": outputs}
+        shared["budget"] = self.recipe.task.budget
         sizes = dict.fromkeys(self.parts, shared)
         return sizes | {f"member {s.name}": shared | s.member.sizes(shared) for s in self.spans}
 

@@ -18,7 +18,7 @@ from river_lanol._store.growth import FREE
 from river_lanol._store.search import FAN, MIDDLE, QUERY, STEPS, ball_bytes
 from river_lanol._store.thinning import Thinning, thin
 
-ADD, FIND, RECALL, WEIGH, PLACE, THIN = range(6)  # what the stage can be asked
+ADD, FIND, RECALL, UNPACK, WEIGH, PLACE, THIN = range(7)  # what the stage can be asked
 _ROW_BYTES = 33
 _MOST_ROWS = 2**24  # a float32 holds their numbers
 _ROWS_PER_BALL = 14  # about the fewest
@@ -231,6 +231,8 @@ def run_store(address: int, step: int, row: int) -> None:
     s = open_store(address)
     if step == RECALL:
         _read(s, row)
+    elif step == UNPACK:  # without its columns
+        log.recall_row(s, row)
     elif step == FIND:
         search.encode(s)
         search.search(s, s.n_followed, s.oldest, s.newest, 0.5 * s.skips_copies, 0)

@@ -3,6 +3,7 @@
 from river_lanol._ensemble.member import Member
 from river_lanol.members._additive import Additive
 from river_lanol.members._bayes import NaiveBayes
+from river_lanol.members._dense import Dense
 from river_lanol.members._groups import Groups
 from river_lanol.members._knn import KNN
 from river_lanol.members._linear import Linear
@@ -15,6 +16,7 @@ __all__ = [
     "KNN",
     "MLP",
     "Additive",
+    "Dense",
     "Groups",
     "Linear",
     "Member",
@@ -35,6 +37,7 @@ def default(n_nets: int = 2) -> list[Member]:
         Additive(),
         Nets(n_nets),
         KNN(),
+        Dense(),
         Series(),
         Groups(),
         Recent(),
