@@ -32,6 +32,8 @@ from river_lanol.radii import MAX_DEPTH, Adaptive, Scheduled
 _ADAPTIVE_DEPTH = 12
 _ROWS_AT_ONCE = 256
 
+_DEFAULT_SIZE = 32  # MiB; it is part of the keys
+
 
 def _as_target(y: Any) -> float:
     """Return any target as a number, or NaN for none. The net needs only to tell them apart."""
@@ -111,7 +113,7 @@ class HierarchicalNet(ExplainedNet, Compiled, base.Transformer):
         self,
         radius: Adaptive | Radius | None = None,
         depth: int | None = None,
-        max_size: float = arguments.DEFAULT_SIZE,
+        max_size: float = _DEFAULT_SIZE,
         nominal_attributes: Collection[Hashable] | None = None,
     ) -> None:
         self.radius = Adaptive() if radius is None else radius

@@ -45,7 +45,9 @@ class Contest(Tables):
 @kernel
 def _begin_scoring(s: Contest) -> None:
     s.score = s.best_score = 0.0
-    s.patience = max(min(max(s.board.inputs.now, _LEAST_PATIENCE), _AMPLE_PATIENCE), 2 * s.cycle_rows)
+    s.patience = max(
+        min(max(s.board.inputs.now, _LEAST_PATIENCE), _AMPLE_PATIENCE), 2 * s.cycle_rows
+    )
 
 
 @kernel

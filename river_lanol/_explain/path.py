@@ -34,7 +34,7 @@ def follow(engine: Engine, x: Any) -> Path:
     # The floor leaves a ball of no weight with the plain mean of its experts.
     shares = np.maximum(s.mixer.shares[:n_experts], 1e-200)
     if own := engine.externals.get("combiner"):
-        shares = own.shares()  # type: ignore[attr-defined]
+        shares = own.shares()
     by_level = (levels == np.arange(n_levels)[:, None]) * shares
     weights = by_level.sum(axis=1)
     with np.errstate(invalid="ignore"):

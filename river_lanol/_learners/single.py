@@ -20,7 +20,7 @@ from river_lanol._transformer import HierarchicalNet
 from river_lanol.combiners import FixedShare
 from river_lanol.combiners._compiled import runs_compiled
 from river_lanol.combiners._losses import PINBALL
-from river_lanol.experts import Linear, Logistic
+from river_lanol.experts import KNNClassifier, KNNRegressor
 from river_lanol.radii import Adaptive
 
 
@@ -34,7 +34,11 @@ class LocallyAdaptive(ExplainedLearner, Compiled):
         nominal: Any,
     ) -> None:
         is_classifier = isinstance(self, Classifier)
-        self.net = HierarchicalNet(Adaptive(max_children=6, beam=4)) if net is None else net
+        self.net = (
+            HierarchicalNet(Adaptive(max_children=6, beam=4), max_size=arguments.DEFAULT_SIZE)
+            if net is None
+            else net
+        )
         self.expert = expert
         self.combiner = FixedShare() if combiner is None else combiner
         for name, part, kind, wanted in (
@@ -100,9 +104,9 @@ class LocallyAdaptiveRegressor(LocallyAdaptive, Regressor):
     Parameters
     ----------
     net
-        `HierarchicalNet(radii.Adaptive(max_children=6, beam=4))` by default.
+        `HierarchicalNet(radii.Adaptive(max_children=6, beam=4), max_size=64)` by default.
     expert
-        `experts.Linear()` by default, or any River regressor, of which each ball gets a copy.
+        `experts.KNNRegressor()` by default, or any River regressor, of which each ball gets a copy.
     combiner
         `combiners.FixedShare()` by default. Any but `Ridge` and `Stacker` will do, and so will
         any River regressor over `{expert: advice}`.
@@ -136,7 +140,7 @@ class LocallyAdaptiveRegressor(LocallyAdaptive, Regressor):
         confidence_level: float = 0.95,
     ) -> None:
         self.confidence_level = confidence_level
-        expert = Linear() if expert is None else expert
+        expert = KNNRegressor() if expert is None else expert
         self._compose(net, expert, combiner, max_size, nominal_attributes)
 
 
@@ -150,9 +154,9 @@ class LocallyAdaptiveClassifier(LocallyAdaptive, Classifier):
     Parameters
     ----------
     net
-        `HierarchicalNet(radii.Adaptive(max_children=6, beam=4))` by default.
+        `HierarchicalNet(radii.Adaptive(max_children=6, beam=4), max_size=64)` by default.
     expert
-        `experts.Logistic()` by default, or any River classifier, of which each ball gets a copy.
+        `experts.KNNClassifier()` by default, or any River classifier: each ball gets a copy.
     combiner
         `combiners.FixedShare()` by default. Any but `Ridge` and `Stacker` will do, and so will
         any River regressor over `{expert: advice}`.
@@ -182,5 +186,5 @@ class LocallyAdaptiveClassifier(LocallyAdaptive, Classifier):
         max_size: float | None = None,
         nominal_attributes: Collection[Hashable] | None = None,
     ) -> None:
-        expert = Logistic() if expert is None else expert
+        expert = KNNClassifier() if expert is None else expert
         self._compose(net, expert, combiner, max_size, nominal_attributes)

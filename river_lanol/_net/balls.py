@@ -17,7 +17,6 @@ from river_lanol._net.rules import Radii, scheduled_radius
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import integer, scratch, size, table
 from river_lanol._runtime.lanes import minimum, total
-from river_lanol._runtime.tables import Elastic
 
 # The lanes of `tally`. SCATTER is the mean squared distance of a ball's rows from its centre, and
 # SOLE_TARGET is NaN once two of them have differed.
@@ -31,8 +30,6 @@ def per_ball(dtype: Any, *axes: str | int, below: str | None = None) -> Any:
 
 
 class Balls(Radii):
-    elastic = Elastic("balls", share=None, least=4)  # a River model in each can be large
-
     columns = size()
     outputs = size()
     nets = size()

@@ -16,6 +16,7 @@ from river_lanol.radii import Adaptive, Scheduled
 
 _CENTRE_MEMORY = 100  # rows
 _HORIZON_PRIORS = (1.0, 0.1, 0.1, 0.1)
+_VOTE_PRIOR = 1.0
 
 
 def hosting_of(expert: Any, is_classifier: bool) -> Hosting:
@@ -48,6 +49,8 @@ def new_paths(
     s.roots[:], s.net_depth[:] = -1, depths
     s.horizons[0] = (*hosting.horizons, *[np.inf] * (4 - hosted))
     s.horizon_priors[0, :hosted] = _HORIZON_PRIORS[:hosted]
+    if s.has_neighbours:
+        s.horizon_priors[0, 1] = _VOTE_PRIOR
     if isinstance(radius, Scheduled):
         s.radius_factor[:], s.radius_growth[:], s.radius_power[:] = zip(
             *radius._power_laws()[:depth]
@@ -64,6 +67,7 @@ class SingleNet(Member):
     """One net over all columns. Alone it gives the model's answer, and in a forest advice."""
 
     code = run_paths
+    builds_on = ((), (), (), ("KNN",))
 
     def __init__(
         self,

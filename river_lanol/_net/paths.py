@@ -14,6 +14,7 @@ from river_lanol._runtime.access import four, opener, set_four
 from river_lanol._runtime.compiling import call_stage, kernel, stage
 from river_lanol._runtime.fields import integer, part, scratch, scratch_integer, size
 from river_lanol._runtime.lanes import above, minimum
+from river_lanol._runtime.tables import Elastic
 from river_lanol._timing.pace import rehearsals
 from river_lanol.combiners import _mixer
 
@@ -37,6 +38,13 @@ class Paths(Experts):
     has_own_answer = scratch_integer()  # from a combiner that runs in Python
     own_answer = scratch(np.float64, "outputs")
 
+    @property
+    def elastic(self) -> Elastic:  # type: ignore[override]
+        """Stored rows teach more than the same bytes of balls would."""
+        if self.has_neighbours and self.is_alone:
+            return Elastic("balls", share=0.1, least=16)
+        return Elastic("balls", share=None, least=4)  # a River model in each can be large
+
     def verify(self) -> None:
         super().verify()
         if self.hosted > 4 or not self.mixer.awake == self.awake >= (self.depth + 1) * self.hosted:
@@ -57,7 +65,7 @@ def _tell_experts(s: Paths, step: int, net: int) -> None:
 def _gather(s: Paths, net: int) -> None:
     """Hand the awake experts to the combiner, and have it weigh them."""
     # A ball's first expert remembers longest. The others would repeat the last of ordered rows.
-    n, n_lanes = 0, min(s.hosted, 1) if rehearsals(s.timing) else s.hosted
+    n, n_lanes = 0, min(s.hosted, 1 + s.has_neighbours) if rehearsals(s.timing) else s.hosted
     for level in range(s.depth if s.inputs.is_euclidean else s.path_length[net]):
         for lane in range(n_lanes):
             if s.advice[net, level, 0, lane] == s.advice[net, level, 0, lane]:  # NaN sleeps

@@ -4,6 +4,7 @@ from river_lanol._ensemble.assembly import Recipe
 from river_lanol._ensemble.capacity import MIB
 from river_lanol._ensemble.member import Task
 from river_lanol._ensemble.quantiles import QuantileStage
+from river_lanol._net.knn import KNN
 from river_lanol._net.member import SingleNet
 from river_lanol.radii import Scheduled
 
@@ -16,10 +17,11 @@ def single_recipe(net: SingleNet, task: Task, level: float = 0.0) -> Recipe:
     hosting, is_euclidean = net.hosting, isinstance(net.radius, Scheduled)
     is_wide = net.depth == 1 or hosting.linear_columns > _MOST_COLUMNS
     most_columns = _MOST_COLUMNS * (2 if is_wide and task.budget >= MIB else 1)
+    has_neighbours = hosting.scalars.get("has_neighbours") and not is_euclidean
     has_quantiles = not task.is_classifier and hosting.horizons
     return Recipe(
         task,
-        [net],
+        [KNN(), net] if has_neighbours else [net],
         [QuantileStage(hosting.target_range, level)] if has_quantiles else [],
         most_columns=None if is_euclidean else most_columns,
         keeps_notes=net.notes_advice,

@@ -110,7 +110,8 @@ def search(s: Net, n_followed: int, oldest: int, newest: int, least: float, last
     """Fill `keys` with the entries nearest to the query, in the balls of the level `last`.
 
     On each level it follows the `n_followed` nearest, and looks only at the rows from `oldest` to
-    `newest` that are at the distance `least` or more. Of the entries that share a lane, the nearest two are kept.
+    `newest` that are at the distance `least` or more. Of the entries that share a lane, the
+    nearest two are kept.
     """
     n, s.beam[s.level[s.root] & 1, 0] = 1, s.root
     for level in range(int(s.level[s.root]), last - 1, -1):

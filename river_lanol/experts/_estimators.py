@@ -1,5 +1,6 @@
 """The built-in experts: recipes for each ball of a net, and River models by themselves."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +16,7 @@ from river_lanol._net.member import SingleNet
 from river_lanol._net.recipe import single_recipe
 from river_lanol._runtime.checks import check_number, shown
 from river_lanol._runtime.saving import public
+from river_lanol.combiners import FixedShare
 from river_lanol.radii import Adaptive
 
 _HORIZONS = (math.inf, 10.0, 1.5)
@@ -229,3 +231,76 @@ class Logistic(Fit, Classifier):
 
     def _hosting(self, is_alone: bool) -> Hosting:
         return self._hosting_of(is_alone, 64)
+
+
+class WithNeighbours(Fit):
+    """What `KNNRegressor` and `KNNClassifier` share."""
+
+    def __init__(self, drift: float = 1e-5, horizons: Sequence[float] | None = (8.0, 1.5)) -> None:
+        super().__init__(drift, None if horizons is None else _read_horizons(horizons, most=2))
+
+    def _hosting_with(self, columns: int) -> Hosting:
+        fits = self._hosting_of(False, columns)
+        horizons = (math.inf, _HORIZONS_BESIDE_FIT[0], *fits.horizons[1:])
+        scalars = {**fits.scalars, "has_neighbours": 1}
+        return dataclasses.replace(fits, name="fits and votes", horizons=horizons, scalars=scalars)
+
+    def _recipe(self, budget: int, learned: dict[str, Any] | None = None) -> Recipe:
+        net = SingleNet(Adaptive(), 1, self._hosting(is_alone=True), FixedShare())
+        return single_recipe(net, Task(isinstance(self, Classifier), budget))
+
+
+@public("river_lanol.experts")
+class KNNRegressor(WithNeighbours, Regressor):
+    """`Linear`, and beside it in each ball the advice of the nearest of all stored rows.
+
+    The levels of a path take in turn three votes of `members.KNN` and its local plane, so the
+    combiner picks among fits from coarse to fine and, finest of all, single rows. Under the
+    paper's radius rules no rows are stored, and a mean of 30 targets stands in for the vote.
+
+    Parameters
+    ----------
+    drift
+        As for `Linear`.
+    horizons
+        Up to two, or `None`. A ball also hosts a `Mean` with each of these horizons.
+
+    Examples
+    --------
+    >>> import river_lanol as lanol
+    >>> model = lanol.experts.KNNRegressor()
+    >>> for i in range(500):
+    ...     _ = model.predict_one(x := {"size": i * 7 % 17})
+    ...     model.learn_one(x, x["size"] % 3)
+    >>> round(model.predict_one({"size": 14}))
+    2
+    """
+
+    def _hosting(self, is_alone: bool) -> Hosting:
+        return self._hosting_with(32)
+
+
+@public("river_lanol.experts")
+class KNNClassifier(WithNeighbours, Classifier):
+    """`KNNRegressor` for classes: `Logistic`, and a vote of the nearest stored rows.
+
+    Parameters
+    ----------
+    drift
+        As for `Linear`.
+    horizons
+        Up to two, or `None`. A ball also hosts a `Frequency` with each of these horizons.
+
+    Examples
+    --------
+    >>> import river_lanol as lanol
+    >>> model = lanol.experts.KNNClassifier()
+    >>> for i in range(500):
+    ...     _ = model.predict_one(x := {"size": i * 7 % 17})
+    ...     model.learn_one(x, x["size"] % 3)
+    >>> model.predict_one({"size": 14})
+    2
+    """
+
+    def _hosting(self, is_alone: bool) -> Hosting:
+        return self._hosting_with(64)

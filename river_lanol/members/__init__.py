@@ -1,11 +1,11 @@
 """What a forest is made of. Each member serves for regression and for classification."""
 
 from river_lanol._ensemble.member import Member
+from river_lanol._net.knn import KNN
 from river_lanol.members._additive import Additive
 from river_lanol.members._bayes import NaiveBayes
 from river_lanol.members._dense import Dense
 from river_lanol.members._groups import Groups
-from river_lanol.members._knn import KNN
 from river_lanol.members._linear import Linear
 from river_lanol.members._mlp import MLP
 from river_lanol.members._nets import Nets

@@ -9,17 +9,6 @@ import river_lanol as lanol
 from river_lanol import members
 
 
-def test_a_law_that_is_spread_over_a_whole_vector_needs_it():
-    rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.normal(size=(7000, 128)))
-    a, b = (X.to_numpy() @ rng.normal(size=(128, 2))).T / 128**0.5
-    y, errors = a + 2 * abs(b), []
-    for listed in members.default(), [each for each in members.default() if each.name != "Dense"]:
-        said = lanol.NetForestRegressor(members=listed, seed=1).predict_learn_many(X, y)
-        errors.append(np.std((said - y)[-1000:]))
-    assert errors[0] < 0.4 < 1.0 < errors[1]
-
-
 def test_it_resumes_bit_for_bit_and_takes_late_features():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 80)))
     y, model = X[79] > 0, lanol.NetForestClassifier(members=[members.Dense()], seed=1)

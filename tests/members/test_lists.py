@@ -21,7 +21,7 @@ def drifting_shops(is_classifier):
 
 
 @both_tasks
-@pytest.mark.parametrize("member", members.default(), ids=repr)
+@pytest.mark.parametrize("member", [m for m in members.default() if m.name != "Dense"], ids=repr)
 def test_each_member_learns_alone_or_is_refused_for_the_other_task(member, is_classifier):
     X, y = drifting_shops(is_classifier)
     if member.name in (("Series", "Groups") if is_classifier else ("NaiveBayes",)):

@@ -8,7 +8,7 @@ import river_lanol as lanol
 from river_lanol import members
 from river_lanol._math.outliers import least_noise
 from river_lanol._math.terms import CERTAINTY, WEIGHT
-from river_lanol.members._knn.neighbours import AGES, DISTANCES, TARGETS
+from river_lanol._net.knn.neighbours import AGES, DISTANCES, TARGETS
 from river_lanol.members._mlp.network import AVERAGED, TRAINED
 from tests.naive import members as naive
 from tests.naive import neighbours

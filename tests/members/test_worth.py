@@ -41,6 +41,11 @@ def many_small_clusters(rng):
     return centres[cluster] + rng.normal(0, 0.05, (N, 8)), cluster % 3
 
 
+def embedding(rng):
+    X = rng.normal(size=(N, 100))
+    return X, abs(X @ rng.normal(size=100))
+
+
 def shops_of_all_sizes(rng):
     days, sizes = pd.date_range("2021-01-04", periods=N // 30), np.geomspace(1, 1000, 30)
     X = pd.DataFrame({"day": days.repeat(30), "shop": np.tile(np.arange(30), len(days))})
@@ -64,6 +69,7 @@ STREAMS = {
     "NaiveBayes": classes_that_differ_in_spread,
     "Additive": effects_of_ids,
     "Nets": tariff_steps,
+    "Dense": embedding,
     "KNN": many_small_clusters,
     "Series": shops_of_all_sizes,
     "Groups": accounts_that_wander,
@@ -81,14 +87,14 @@ def test_the_default_forest_needs_each_of_its_members(name):
     assert with_it < 0.85 * without
 
 
-def test_the_nets_keep_detail_that_is_too_fine_for_the_remembered_rows():
-    rng, n = np.random.default_rng(0), 250_000
+def test_the_stored_rows_keep_fine_detail_in_a_long_stream():
+    rng, n = np.random.default_rng(0), 150_000
     X, detail = rng.random((n, 2)), gaussian_filter(rng.normal(size=(400, 400)), 3)
     y = detail[*(400 * X).astype(int).T] / detail.std() + 4 * np.sin(6 * X).sum(axis=1)
-    y += rng.normal(0, 1, n)
-    others = [member for member in members.default() if member.name != "Nets"]
+    y += rng.normal(0, 0.3, n)
+    others = [member for member in members.default() if member.name != "KNN"]
     with_it, without = (live_loss(forest(y, members=m), X, y, 50_000) for m in (None, others))
-    assert with_it < 0.95 * without
+    assert with_it < 0.6 * without
 
 
 def test_a_net_gives_up_a_feature_that_has_ceased_to_matter():

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import river_lanol as lanol
 from river_lanol import members
 from river_lanol._explain import examples
+from river_lanol._net.knn.neighbours import AGES
 from river_lanol._store.growth import FREE
-from river_lanol.members._knn.neighbours import AGES
 from tests.naive import neighbours
 
 ORDERS = ("shuffled", "sorted", "duplicates", "categories", "growing spread")

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from river import base
 
 from river_lanol._ensemble.member import Member, Task
 from river_lanol._net.hosting import Hosting
@@ -12,7 +13,7 @@ from river_lanol._runtime.saving import public
 from river_lanol._transformer import HierarchicalNet
 from river_lanol.combiners import FixedShare
 from river_lanol.combiners._compiled import CompiledCombiner, runs_compiled
-from river_lanol.experts import Frequency, Logistic, Mean
+from river_lanol.experts import Frequency, Mean
 from river_lanol.members._additive import DRIFTS, LANES
 from river_lanol.members._nets.kernels import NetsState, run_nets
 from river_lanol.radii import Adaptive
@@ -86,7 +87,7 @@ class Nets(Member):
         usual = Frequency if task.is_classifier else Mean
         if (
             self.expert is not None
-            and isinstance(self.expert, Frequency | Logistic) != task.is_classifier
+            and isinstance(self.expert, base.Classifier) != task.is_classifier
         ):
             raise TypeError(f"Nets has the expert {self.expert}, but this task needs {usual()}.")
         (combiner := self.combiner or FixedShare())._path_scalars(task.is_classifier)

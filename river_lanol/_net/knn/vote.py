@@ -8,14 +8,7 @@ from river_lanol._ensemble.board import ASLEEP, NO_BASE
 from river_lanol._ensemble.metric import Metric, step_metric
 from river_lanol._inputs.scales import TARGET
 from river_lanol._math.scalars import clamp, turn_of
-from river_lanol._runtime import lanes
-from river_lanol._runtime.access import four, set_four
-from river_lanol._runtime.compiling import kernel
-from river_lanol._runtime.fields import link, real, scratch, table
-from river_lanol._runtime.lanes import above, total
-from river_lanol._store.search import FAN, measure_offsets
-from river_lanol._timing.pace import horizon
-from river_lanol.members._knn.neighbours import (
+from river_lanol._net.knn.neighbours import (
     AGES,
     DISTANCES,
     ERRORS,
@@ -25,12 +18,19 @@ from river_lanol.members._knn.neighbours import (
     fit_plane,
     votes,
 )
+from river_lanol._runtime import lanes
+from river_lanol._runtime.access import four, set_four
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.fields import link, real, scratch, table
+from river_lanol._runtime.lanes import above, total
+from river_lanol._store.search import FAN, measure_offsets
+from river_lanol._timing.pace import horizon
 
-_LEAST_VOTE = 0.003
+LEAST_VOTE = 0.003
 _BEAM = 8  # balls, and up to twice as many if the stacker trusts the vote
 _FULL_TRUST = 0.8
 _SETTLED_AGE = 2000  # rows
-_CORRECTING, _PLANE = 3, 4  # a regressor's advice: its base plus a vote on the base's errors
+_CORRECTING, PLANE = 3, 4  # a regressor's advice: its base plus a vote on the base's errors
 
 
 class Vote(Neighbours):
@@ -64,7 +64,7 @@ def advise(s: Vote, is_heard: bool) -> None:
     for output in range(inputs.n_outputs):
         set_four(advice, (output, s.first), 0.0 if s.n_found else ASLEEP)
     if not inputs.is_classifier:
-        advice[0, s.first + _PLANE] = fit_plane(s) if s.n_found and is_heard else ASLEEP
+        advice[0, s.first + PLANE] = fit_plane(s) if s.n_found and is_heard else ASLEEP
     if s.n_found == 0:
         return
     for lane in range(4):
@@ -75,7 +75,7 @@ def advise(s: Vote, is_heard: bool) -> None:
                 advice[int(s.found[TARGETS, i]), s.first + lane] += s.shares[lane, i]
         for output in range(inputs.n_outputs):
             share = four(advice, (output, s.first))
-            set_four(advice, (output, s.first), lanes.log(share + _LEAST_VOTE))
+            set_four(advice, (output, s.first), lanes.log(share + LEAST_VOTE))
         return
     for lane in range(4):
         corrects = lane == _CORRECTING and s.bases[0] != NO_BASE

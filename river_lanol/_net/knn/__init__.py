@@ -2,12 +2,12 @@
 
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble.member import Member, Task
+from river_lanol._net.knn import vote
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.checks import check_number
 from river_lanol._runtime.compiling import stage
 from river_lanol._runtime.saving import public
 from river_lanol._timing.pace import horizon
-from river_lanol.members._knn import vote
 
 _open = opener(vote.Vote)
 
