@@ -20,6 +20,7 @@ from river_lanol._runtime.tables import Elastic, Tables
 N_ANSWERS, LOW_END, HIGH_END, ANSWER = range(4)  # in `answers`; a class's follow the first
 _STEPS = 2.0**16  # of a sketch, in 1
 _LARGEST_SKETCHED = 1e7  # a category or a date is hashed
+_FAR = 1e15  # from any sketch
 _CANDIDATES = 12  # notes compared for each one dropped
 _MOST_REPEATS = 3  # of one question, as for a class, its probability and an interval
 
@@ -150,8 +151,10 @@ def identify_row(s: Ledger, name_codes: Any, rows: Rows, row: int, id: int) -> N
 def close_note(s: Ledger, place: int) -> None:
     bucket, before = s.keys[place] % len(s.heads), 0
     at = s.heads[bucket]
-    while at != place + 1:
+    while at and at != place + 1:
         before, at = at, s.later[at - 1]
+    if at == 0:  # it is closed already
+        return
     if before:
         s.later[before - 1] = s.later[place]
     else:
@@ -226,4 +229,4 @@ def open_note(s: Ledger, now: int) -> int:
 @kernel
 def claim_note(s: Ledger, place: int) -> None:
     """Keep a note from being found by another row. It stays in its bucket."""
-    s.keys[place] += len(s.heads) << 40
+    s.keys[place], s.sketches[place] = s.keys[place] + (len(s.heads) << 40), _FAR

@@ -27,6 +27,8 @@ _AT_THE_FRONT = 0.3  # of the slowest class's lag
 _LEAST_TURNS = 4.0  # from other classes to this one
 _STALL = 32.0  # labels of one date, besides four times the usual number
 _WAIT, _COUNT, _LAG, _TURNS = range(4)
+_SERIALS, _DATES = range(2)
+_REACHED, _MEAN, _DRIFT = range(3)
 
 
 class Waiting(Tables):
@@ -38,7 +40,7 @@ class Waiting(Tables):
     outputs = size()
     n_released = integer()
     longest_wait = real()  # of any class, in predictions
-    watermark = real()  # the serial number that the slow labels have come to
+    fronts = table(np.float64, 2, 3)  # of the slow labels, by serial numbers and by dates
     waits = table(np.float64, "outputs", 4)
     # By dates, in seconds.
     latest = real()
@@ -67,6 +69,15 @@ def _append(s: Waiting, time: int, y: float, w: float, place: int) -> bool:
 
 
 @kernel
+def _advance(s: Waiting, axis: int, time: float) -> None:
+    """Follow a slow label: exactly if those come in order, and at their mean if they scatter."""
+    gap = time - s.fronts[axis, _MEAN]
+    s.fronts[axis, _MEAN] += gap / _WAIT_MEMORY
+    s.fronts[axis, _DRIFT] += (gap + 1e-20 - s.fronts[axis, _DRIFT]) / _WAIT_MEMORY
+    s.fronts[axis, _REACHED] = min(time, s.fronts[axis, _MEAN] + 2.0 * s.fronts[axis, _DRIFT])
+
+
+@kernel
 def _latest_date(inputs: Inputs) -> float:
     date = -math.inf
     for i in range(inputs.n_values):
@@ -87,7 +98,7 @@ def _defers_by_date(s: Waiting, y: float, w: float) -> bool:
     if not abs(date) < 1e15:
         return False
     if s.latest == 0.0:
-        s.latest = s.last_ahead = date
+        s.latest = s.last_ahead = s.fronts[_DATES, _MEAN] = date
     if date > s.latest:
         if s.last_ahead > s.latest:
             s.usual_stall += (s.n_stalled - s.usual_stall) / _WAIT_MEMORY
@@ -99,10 +110,11 @@ def _defers_by_date(s: Waiting, y: float, w: float) -> bool:
     s.waits[label, _LAG] += (lag + 1e-20 - s.waits[label, _LAG]) / min(turns + 1.0, _WAIT_MEMORY)
     if s.waits[label, _LAG] >= _AT_THE_FRONT * s.longest_lag:
         s.longest_lag += (lag + 1e-20 - s.longest_lag) / _WAIT_MEMORY
+        _advance(s, _DATES, date)
         return False
     s.n_stalled += 1.0
     s.longest_lag *= 1.0 - 0.01 / _WAIT_MEMORY
-    is_early = turns >= _LEAST_TURNS and lag < s.longest_lag and not _has_stalled(s)
+    is_early = turns >= _LEAST_TURNS and date > s.fronts[_DATES, _REACHED] and not _has_stalled(s)
     return is_early and _append(s, int(date), y, w, -1)
 
 
@@ -111,17 +123,16 @@ def defers(s: Waiting, place: int, y: float, w: float) -> bool:
     """Queue the current row if its class comes early, and say whether it did."""
     ledger, label = s.ledger, int(y)
     if place < 0:
-        s.watermark += 1.0
         return _defers_by_date(s, y, w)
     wait = ledger.n_opened - ledger.serials[place]
     count = s.waits[label, _COUNT] = min(s.waits[label, _COUNT] + 1.0, _WAIT_MEMORY)
     s.waits[label, _WAIT] += (wait - s.waits[label, _WAIT]) / count
     if s.waits[label, _WAIT] >= _EARLY * s.longest_wait or s.longest_wait < _SHORTEST_WAIT:
         s.longest_wait += (wait - s.longest_wait) / _WAIT_MEMORY
-        s.watermark += (ledger.serials[place] - s.watermark) / _WAIT_MEMORY + 1.0
+        _advance(s, _SERIALS, ledger.serials[place])
         return False
     s.longest_wait *= 1.0 - 0.01 / _WAIT_MEMORY  # in case all labels have become quicker
-    if count < _WAIT_MEMORY or ledger.serials[place] <= s.watermark:
+    if count < _WAIT_MEMORY or ledger.serials[place] <= s.fronts[_SERIALS, _REACHED]:
         return False
     if not _append(s, ledger.serials[place], y, w, place):
         return False
@@ -138,11 +149,11 @@ def next_due(s: Waiting) -> int:
             log.drop_oldest(queue, queue.n_rows)
         s.n_released = 0
         return -1
-    time = queue.row_times[row]
+    time, axis = queue.row_times[row], _SERIALS
+    is_overdue = s.ledger.n_opened - time > s.longest_wait / _EARLY
     if queue.row_draws[row] < 0.0:
-        if time > s.latest - s.longest_lag and not _has_stalled(s):
-            return -1
-    elif time > s.watermark and s.ledger.n_opened - time <= s.longest_wait / _EARLY:
+        axis, is_overdue = _DATES, s.latest - time > s.longest_lag / _EARLY or _has_stalled(s)
+    if time > s.fronts[axis, _REACHED] and not is_overdue:
         return -1
     s.n_released = row + 1
     return row  # type: ignore[no-any-return]

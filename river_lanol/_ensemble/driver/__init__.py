@@ -47,38 +47,43 @@ def _ask(d: Driver, rows: Rows, row: int, mode: int, side: int, id: int) -> None
 
 
 @kernel
-def _take_label(d: Driver, y: float, w: float) -> bool:
-    """Learn the current row, unless it must wait, and those that are due.
+def _take_label(d: Driver, rows: Rows, row: int) -> bool:
+    """Learn the rows that are due, and then the current one, unless it must wait.
 
-    Say whether any of them calls for a rival.
+    Say whether any of them calls for a rival. Rows a little out of their order would tell their
+    class by their date.
     """
-    inputs, ledger, queue, is_called = d.inputs, d.ledger, d.waiting.queue, False
-    place = -1
+    inputs, ledger, queue = d.inputs, d.ledger, d.waiting.queue
+    y, w, place, is_called = rows.targets[row], rows.weights[row], -1, False
     if d.keeps_notes:
         place = find_note(ledger, inputs.now)
         answers.count_answer(d, place, y, w)
     w = w if d.weights_are_absolute else take_weight(inputs, w)
-    if not (inputs.is_classifier and d.keeps_notes and waiting.defers(d.waiting, place, y, w)):
-        is_called = learn(d, y, w, place)
-    row = waiting.next_due(d.waiting)
-    while row >= 0:
-        recall_row(queue, row)
+    waits = inputs.is_classifier and d.keeps_notes and waiting.defers(d.waiting, place, y, w)
+    due = first_due = waiting.next_due(d.waiting)
+    while due >= 0:
+        recall_row(queue, due)
         read_columns(inputs)
-        place, d.is_advised = int(queue.row_draws[row]), 0
-        if not 0 <= place < ledger.n_notes or ledger.serials[place] != queue.row_times[row]:
-            place = -1
-        is_called |= learn(d, queue.row_targets[row], float(queue.row_weights[row]), place)
-        row = waiting.next_due(d.waiting)
-    return is_called
+        its_place, d.is_advised = int(queue.row_draws[due]), 0
+        if not 0 <= its_place < ledger.n_notes or ledger.serials[its_place] != queue.row_times[due]:
+            its_place = -1
+        is_called |= learn(d, queue.row_targets[due], float(queue.row_weights[due]), its_place)
+        due = waiting.next_due(d.waiting)
+    if waits:
+        return is_called
+    if first_due >= 0:
+        read_row(inputs, rows, row)
+        read_columns(inputs)
+    return learn(d, y, w, place) | is_called
 
 
 @kernel
-def _take_label_with_rival(d: Driver, rival: Driver, y: float, w: float) -> None:
+def _take_label_with_rival(d: Driver, rival: Driver, rows: Rows, row: int) -> None:
     """Teach both, and score them on answers of one kind: as issued, or as of now."""
-    s, is_classifier = d.contest, d.inputs.is_classifier
+    s, is_classifier, y = d.contest, d.inputs.is_classifier, rows.targets[row]
     own_loss = -math.log(d.board.answer[int(y)] + 1e-6) if is_classifier else 0.0
     rival_loss = -math.log(rival.board.answer[int(y)] + 1e-6) if is_classifier else 0.0
-    is_called, rival_calls = _take_label(d, y, w), _take_label(rival, y, w)
+    is_called, rival_calls = _take_label(d, rows, row), _take_label(rival, rows, row)
     if is_classifier:
         s.loss, rival.contest.loss = own_loss, rival_loss
     if is_classifier or d.board.is_late == rival.board.is_late or d.board.y != y:
@@ -120,8 +125,8 @@ def _take_row(d: Driver, rows_address: int, row: int, mode: int) -> None:
         count_interval(d.timing.health, rows.issued[0] <= rows.targets[row] <= rows.issued[1])
     if mode & modes.LEARN and rows.weights[row] > 0.0:
         if s.rival:
-            _take_label_with_rival(d, rival, rows.targets[row], rows.weights[row])
-        elif _take_label(d, rows.targets[row], rows.weights[row]):
+            _take_label_with_rival(d, rival, rows, row)
+        elif _take_label(d, rows, row):
             contest.call_rival(s)
 
 
