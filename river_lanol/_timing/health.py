@@ -33,6 +33,7 @@ _HUGE = 1e100
 _PATIENCE = 500  # labels without a note
 _FIRST_PATIENCE = 1200  # a new service first gets the labels of rows from before its time
 _ONE_MATCH_FOR = 50  # so many labels is enough for a model to go by
+_MATCH_OUTWEIGHS = 9  # labels without a note
 _LEAST_TURNS = 10  # from predictions to labels; a test set between two histories makes few
 
 
@@ -80,12 +81,11 @@ class Health(Tables):
         if self.must_warn:
             self.must_warn = 0
             logger.warning(
-                "Predictions are being made, but the last %d labels matched next to none of them, "
+                "Predictions are being made, but of late hardly any labels have matched them, "
                 "so the model cannot judge its answers as it gave them. Their rows may have "
                 "changed on the way: pass the same id= to predict and to learn (ids= for frames). "
                 "If you do already, check that the ids agree, and that labels come within the %d "
                 "predictions that are waiting.",
-                self.n_unmatched,
                 ledger.n_notes - ledger.n_vacant,
             )
 
@@ -94,9 +94,9 @@ class Health(Tables):
 def _follow_unmatched(s: Health, n_questions: int, is_matched: bool) -> None:
     patience = _PATIENCE if s.has_matched else _FIRST_PATIENCE
     if is_matched:
-        s.has_matched, s.n_unmatched = 1, max(s.n_unmatched - _ONE_MATCH_FOR, 0)
+        s.has_matched, s.n_unmatched = 1, max(s.n_unmatched - _MATCH_OUTWEIGHS, 0)
         if s.n_unmatched == 0:
-            s.n_questions = s.n_turns = s.has_warned = 0
+            s.n_questions = s.n_turns = 0
     elif not s.has_warned:
         s.n_unmatched += 1
         s.n_questions += n_questions
@@ -110,6 +110,7 @@ def _follow_unmatched(s: Health, n_questions: int, is_matched: bool) -> None:
 def count_label(s: Health, ledger: Ledger, place: int, now: int) -> None:
     """Take in a label that comes after `now` others, and whose note is at `place`, or -1."""
     if s.totals[0, _LABELS] >= _BLOCK:
+        s.has_warned &= 2.0 * s.totals[0, _MATCHED] < _BLOCK
         for total in range(_N_TOTALS):
             s.totals[1, total], s.totals[0, total] = s.totals[0, total], 0.0
     s.n_labels += 1

@@ -61,8 +61,7 @@ def _find_near(s: Ledger, now: int) -> int:
         if distance < least:
             nearest, least = other, distance
     if nearest >= 0 and least < _UNRIVALLED * second:
-        if least < _UNRIVALLED * _UNRIVALLED * second:  # which chance seldom gives
-            s.search_credit += s.n_notes
+        s.search_credit += s.n_notes  # a search that finds is free
         return nearest
     if nearest >= 0 and least < gap * _IN_TURN:
         s.cursor = s.successors[nearest]  # the next row will tell whether this was the one
