@@ -74,11 +74,23 @@ class Engine(Capacity):
         if request := state.request:
             with uninterrupted():
                 state.request = 0
+                if self.parts["waiting"].must_relearn:
+                    return self._relearn()
                 if request == contest.PROMOTE and self.rival:
                     self.rival.parts["timing"].health = self.parts["timing"].health
                     self.rival.succeed()
                 self.rival = Rival(self) if request == contest.START else None
                 self.rewire()
+
+    def _relearn(self) -> None:
+        """Give way to a new model, and to the queue, which holds every row learned so far."""
+        successor = self.rival = Rival(self)
+        successor.parts["waiting"] = self.parts["waiting"]
+        successor.parts["waiting"].must_relearn = 0
+        successor.inputs.weight_unit = self.inputs.weight_unit
+        assembly.join(successor.parts)
+        successor.succeed()
+        self.parts["contest"].rows_before = self.parts["contest"].promoted_at = 0
 
     @property
     def all_externals(self) -> list[External]:
@@ -131,7 +143,9 @@ class Engine(Capacity):
         if self.is_classifier:
             watched = str(self.labels[watched_class(self.labels)]) if self.labels else None
             health["watched_class"] = watched
-            health["labels_held_back"] = waiting.queue.n_rows - waiting.n_released
+            health["labels_held_back"] = (
+                waiting.queue.n_rows - waiting.n_released - waiting.n_copies
+            )
         for part in self.parts.values():
             health |= part.report(self) if hasattr(part, "report") else {}
         return health  # type: ignore[no-any-return]

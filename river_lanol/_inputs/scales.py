@@ -71,7 +71,7 @@ class Scales(Tables):
 @kernel
 def take_weight(s: Scales, w: float) -> float:
     """Return a row's weight in the model's own unit. The usual weight is the mean of all."""
-    if s.now == 0:
+    if s.weight_unit == 0.0:
         s.weight_unit, s.usual_weight = w, 1.0
     # Fenced, or one wild weight would silence all other rows.
     w = min(max(w / s.weight_unit, _LIGHTEST * s.usual_weight), _HEAVIEST * s.usual_weight)

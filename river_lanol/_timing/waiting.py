@@ -4,7 +4,8 @@ Fraud is reported in days, and the rest is cleared in months. Learned as they co
 would be frauds, and a model would learn to tell fraud by the date.
 
 A label's wait is known from its note. Without one, it is how far the row's date lies behind the
-latest date that any label has had.
+latest date that any label has had. A new model cannot know that of its very first class until a
+second comes, so it keeps copies of those rows. If they did come early, it learns them all again.
 """
 
 import math
@@ -24,6 +25,7 @@ _WAIT_MEMORY = 20.0  # rows of a class
 _EARLY = 0.6  # of the usual wait
 _SHORTEST_WAIT = 32.0  # predictions
 _AT_THE_FRONT = 0.3  # of the slowest class's lag
+_FEW_COPIES = 64  # too few to mislead for long
 _LEAST_TURNS = 4.0  # from other classes to this one
 _STALL = 32.0  # labels of one date, besides four times the usual number
 _WAIT, _COUNT, _LAG, _TURNS = range(4)
@@ -49,6 +51,8 @@ class Waiting(Tables):
     n_stalled = real()  # early labels since `latest` moved
     usual_stall = real()
     last_label = integer()
+    n_copies = integer()  # the queue's rows, while those are all that the model has learned
+    must_relearn = integer(at_most=1)
 
     def shrink(self, room: int) -> None:
         self.queue.shrink(room)
@@ -93,10 +97,7 @@ def _has_stalled(s: Waiting) -> bool:
 
 
 @kernel
-def _defers_by_date(s: Waiting, y: float, w: float) -> bool:
-    date, label = _latest_date(s.queue.inputs), int(y)
-    if not abs(date) < 1e15:
-        return False
+def _is_early_by_date(s: Waiting, date: float, label: int) -> bool:
     if s.latest == 0.0:
         s.latest = s.last_ahead = s.fronts[_DATES, _MEAN] = date
     if date > s.latest:
@@ -114,7 +115,26 @@ def _defers_by_date(s: Waiting, y: float, w: float) -> bool:
         return False
     s.n_stalled += 1.0
     s.longest_lag *= 1.0 - 0.01 / _WAIT_MEMORY
-    is_early = turns >= _LEAST_TURNS and date > s.fronts[_DATES, _REACHED] and not _has_stalled(s)
+    return bool(turns >= _LEAST_TURNS and date > s.fronts[_DATES, _REACHED] and not _has_stalled(s))
+
+
+@kernel
+def _defers_by_date(s: Waiting, place: int, y: float, w: float) -> bool:
+    inputs, date, label = s.queue.inputs, _latest_date(s.queue.inputs), int(y)
+    has_date = place < 0 and abs(date) < 1e15
+    is_early = has_date and _is_early_by_date(s, date, label)
+    is_copying = s.n_copies == inputs.now and (s.n_copies > 0 or inputs.n_outputs == 1)
+    if (
+        is_copying
+        and has_date
+        and s.waits[0, _TURNS] < _LEAST_TURNS
+        and _append(s, int(date), y, w, -1)
+    ):
+        s.n_copies += 1
+        return False
+    if s.n_copies:
+        s.must_relearn = is_early and is_copying and s.n_copies > _FEW_COPIES
+        s.n_released, s.n_copies = 0 if s.must_relearn else s.queue.n_rows, 0
     return is_early and _append(s, int(date), y, w, -1)
 
 
@@ -122,8 +142,10 @@ def _defers_by_date(s: Waiting, y: float, w: float) -> bool:
 def defers(s: Waiting, place: int, y: float, w: float) -> bool:
     """Queue the current row if its class comes early, and say whether it did."""
     ledger, label = s.ledger, int(y)
+    if (place < 0 or s.n_copies) and _defers_by_date(s, place, y, w):
+        return True
     if place < 0:
-        return _defers_by_date(s, y, w)
+        return False
     wait = ledger.n_opened - ledger.serials[place]
     count = s.waits[label, _COUNT] = min(s.waits[label, _COUNT] + 1.0, _WAIT_MEMORY)
     s.waits[label, _WAIT] += (wait - s.waits[label, _WAIT]) / count
@@ -144,6 +166,8 @@ def defers(s: Waiting, place: int, y: float, w: float) -> bool:
 def next_due(s: Waiting) -> int:
     """Return the next row of the queue if its time has come, or else -1."""
     queue, row = s.queue, s.n_released
+    if s.n_copies or s.must_relearn:
+        return -1
     if row >= queue.n_rows:
         if row:
             log.drop_oldest(queue, queue.n_rows)

@@ -10,7 +10,16 @@ from river import dummy, stats
 import river_lanol as lanol
 from river_lanol import members
 from tests.learners import answers
-from tests.scores import back_test, forest, forest_and_net, frozen_loss, live_loss, loss, named, wavy
+from tests.scores import (
+    back_test,
+    forest,
+    forest_and_net,
+    frozen_loss,
+    live_loss,
+    loss,
+    named,
+    wavy,
+)
 
 
 def stores(n_rows, seed=0):

@@ -60,6 +60,8 @@ def _take_label(d: Driver, rows: Rows, row: int) -> bool:
         answers.count_answer(d, place, y, w)
     w = w if d.weights_are_absolute else take_weight(inputs, w)
     waits = inputs.is_classifier and d.keeps_notes and waiting.defers(d.waiting, place, y, w)
+    if d.waiting.must_relearn:
+        d.contest.request = contest.START
     due = first_due = waiting.next_due(d.waiting)
     while due >= 0:
         recall_row(queue, due)
