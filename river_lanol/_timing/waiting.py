@@ -22,10 +22,12 @@ from river_lanol._store.log import RowLog
 from river_lanol._timing.ledger import Ledger, claim_note
 
 _WAIT_MEMORY = 20.0  # rows of a class
+_SHARE_MEMORY = 500.0  # labels
 _EARLY = 0.6  # of the usual wait
 _SHORTEST_WAIT = 32.0  # predictions
 _AT_THE_FRONT = 0.3  # of the slowest class's lag
 _FEW_COPIES = 64  # too few to mislead for long
+_FIRST_DATES = 48
 _LEAST_TURNS = 4.0  # from other classes to this one
 _STALL = 32.0  # labels of one date, besides four times the usual number
 _WAIT, _COUNT, _LAG, _TURNS = range(4)
@@ -46,10 +48,14 @@ class Waiting(Tables):
     waits = table(np.float64, "outputs", 4)
     # By dates, in seconds.
     latest = real()
+    n_dated = integer()
+    first_latest = real()  # as of the first few labels
     last_ahead = real()  # the last date past `latest`; one alone may be wrong
     longest_lag = real()
-    n_stalled = real()  # early labels since `latest` moved
+    n_stalled = real()  # labels at the front since `latest` moved
     usual_stall = real()
+    early_share = real()  # of recent labels
+    tie_credit = real()  # for early rows of the very date that the slow labels are at
     last_label = integer()
     n_copies = integer()  # the queue's rows, while those are all that the model has learned
     must_relearn = integer(at_most=1)
@@ -78,7 +84,8 @@ def _advance(s: Waiting, axis: int, time: float) -> None:
     gap = time - s.fronts[axis, _MEAN]
     s.fronts[axis, _MEAN] += gap / _WAIT_MEMORY
     s.fronts[axis, _DRIFT] += (gap + 1e-20 - s.fronts[axis, _DRIFT]) / _WAIT_MEMORY
-    s.fronts[axis, _REACHED] = min(time, s.fronts[axis, _MEAN] + 2.0 * s.fronts[axis, _DRIFT])
+    reached = np.rint(s.fronts[axis, _MEAN] + 2.0 * s.fronts[axis, _DRIFT])
+    s.fronts[axis, _REACHED] = min(time, reached)
 
 
 @kernel
@@ -93,7 +100,8 @@ def _latest_date(inputs: Inputs) -> float:
 @kernel
 def _has_stalled(s: Waiting) -> bool:
     """In a table that is in no order of time, a class with later dates has not come early."""
-    return bool(s.n_stalled > _STALL + 4.0 * s.usual_stall)
+    has_moved = s.latest - s.first_latest > _AT_THE_FRONT * s.longest_lag
+    return bool(not has_moved or s.n_stalled > _STALL + 4.0 * s.usual_stall)
 
 
 @kernel
@@ -102,18 +110,24 @@ def _is_early_by_date(s: Waiting, date: float, label: int) -> bool:
         s.latest = s.last_ahead = s.fronts[_DATES, _MEAN] = date
     if date > s.latest:
         if s.last_ahead > s.latest:
-            s.usual_stall += (s.n_stalled - s.usual_stall) / _WAIT_MEMORY
+            s.usual_stall = max(s.usual_stall * (1.0 - 1.0 / _WAIT_MEMORY), s.n_stalled)
             s.latest, s.n_stalled = min(date, s.last_ahead), 0.0
         s.last_ahead = date
+    s.n_dated += 1
+    if s.n_dated <= _FIRST_DATES:
+        s.first_latest = s.latest
     # Classes that are sorted one after the other say nothing of each other's time.
     turns = s.waits[label, _TURNS] = s.waits[label, _TURNS] + (label != s.last_label)
     lag, s.last_label = max(s.latest - date, 0.0), label
     s.waits[label, _LAG] += (lag + 1e-20 - s.waits[label, _LAG]) / min(turns + 1.0, _WAIT_MEMORY)
-    if s.waits[label, _LAG] >= _AT_THE_FRONT * s.longest_lag:
+    is_slow = s.waits[label, _LAG] >= _AT_THE_FRONT * s.longest_lag
+    s.early_share += (1.0 - is_slow + 1e-20 - s.early_share) / _SHARE_MEMORY
+    s.tie_credit = min(s.tie_credit + s.early_share, 2.0)
+    s.n_stalled += date >= s.latest or not is_slow
+    if is_slow:
         s.longest_lag += (lag + 1e-20 - s.longest_lag) / _WAIT_MEMORY
         _advance(s, _DATES, date)
         return False
-    s.n_stalled += 1.0
     s.longest_lag *= 1.0 - 0.01 / _WAIT_MEMORY
     return bool(turns >= _LEAST_TURNS and date > s.fronts[_DATES, _REACHED] and not _has_stalled(s))
 
@@ -179,5 +193,9 @@ def next_due(s: Waiting) -> int:
         axis, is_overdue = _DATES, s.latest - time > s.longest_lag / _EARLY or _has_stalled(s)
     if time > s.fronts[axis, _REACHED] and not is_overdue:
         return -1
+    if axis == _DATES and time == s.fronts[axis, _REACHED] and not is_overdue:
+        if s.tie_credit < 1.0:  # or each day would begin with all its frauds
+            return -1
+        s.tie_credit -= 1.0
     s.n_released = row + 1
     return row  # type: ignore[no-any-return]

@@ -81,7 +81,7 @@ def test_it_reports_history_memory_dropped_notes_and_absent_features(make):
 
 def test_it_reports_a_rival_and_keeps_its_record_when_that_takes_over():
     (X, y), model = table(6000), REGRESSORS["forest"]()
-    y[1000:] *= 1e6
+    y[1000:] *= 1e-6
     model.predict_learn_many(X[:1200], y[:1200])
     assert model.health["follows_rival"] and model.health["last_takeover"] is None
     said = model.predict_learn_many(X[1200:], y[1200:]).to_numpy()
