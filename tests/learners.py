@@ -141,5 +141,8 @@ def balls(model):
 
 
 def is_full(model):
-    """Say whether the model has had to recycle balls."""
+    """Say whether the model has had to drop rows, or if it searches none, to recycle balls."""
+    store = model._engine.parts["store"]
+    if store.is_searched:
+        return store.n_rows < model._engine.inputs.now
     return balls(model).n_balls == balls(model).balls < balls(model).balls_opened

@@ -8,7 +8,7 @@ import numpy as np
 from river_lanol._ensemble.assembly import Span
 from river_lanol._ensemble.board import FIRST_ADVICE
 from river_lanol._ensemble.engine import Engine
-from river_lanol._explain import balls, text
+from river_lanol._explain import balls, rows, text
 from river_lanol._inputs.frames import Floats
 from river_lanol._inputs.rows import PREDICT
 from river_lanol._inputs.scales import TARGET
@@ -103,4 +103,5 @@ def explain_forest(engine: Engine, x: Mapping[Any, Any]) -> str:
         verdict = _explain_class(engine, dict(zip(engine.labels, answers)))
     else:
         verdict = "No class has been met yet, so there is no prediction."
-    return f"{_deepest_balls(engine, x)}\n\n{verdict}"
+    place = _deepest_balls(engine, x) if balls.nets_of(engine) else rows.nearest(engine)
+    return f"{place}\n\n{verdict}"

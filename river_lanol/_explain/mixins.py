@@ -5,8 +5,9 @@ from typing import Any
 
 from river_lanol._ensemble.capacity import users_name
 from river_lanol._ensemble.estimators import Compiled, Row
-from river_lanol._explain import balls, forest, importances, path, shapley
+from river_lanol._explain import balls, forest, importances, path, rows, shapley
 from river_lanol._explain.hybrids import unchanged
+from river_lanol._store.growth import FREE
 
 _FRAME_TYPES = {
     "ball": "int64",
@@ -33,10 +34,12 @@ class _Inspected(Compiled):
         with engine.lock:
             nets = [(s, list(balls.live_balls(s))) for s in balls.nets_of(engine)]
             leaves = (s.first_child[[place.row for place in places]] < 0 for s, places in nets)
+            levels = (every := rows.levels(engine))[every != FREE].tolist()
+            depths = [place.level for _, places in nets for place in places]
             return {
-                "n_balls": sum(len(places) for _, places in nets),
-                "n_leaves": sum(int(is_leaf.sum()) for is_leaf in leaves),
-                "height": max((place.level for _, places in nets for place in places), default=0),
+                "n_balls": len(depths) + len(levels),
+                "n_leaves": sum(int(is_leaf.sum()) for is_leaf in leaves) + levels.count(0),
+                "height": max([0, *depths, *(level + 1 for level in levels)]),
                 "n_features": len(set(map(users_name, engine.vocabulary.slots))),
                 "n_rows": engine.inputs.now + engine.parts["contest"].rows_before,
             }
@@ -45,12 +48,14 @@ class _Inspected(Compiled):
         """Return a pandas frame with a row for each ball, indexed by its id.
 
         The columns are `net`, `parent`, `is_leaf`, `depth` (0 at the top, as in River's trees),
-        `n_rows`, `radius` and `centre`, a dict of the net's numeric features.
+        `n_rows`, `radius` and `centre`, a dict of the net's numeric features. A forest lists the
+        net that holds its rows, unless it has further nets.
         """
         import pandas as pd
 
-        engine, records, first_id, first_net = self._engine, [], 0, 0
+        engine, records, first_id, first_net = self._engine, list[Any](), 0, 0
         with engine.lock:
+            records += rows.records(engine)
             for s in balls.nets_of(engine):
                 ids, parents, children = s.ball_id[: s.n_balls] + first_id, s.parent, s.first_child
                 axes = [[a for a in net if not a.is_category] for net in balls.net_axes(engine, s)]
@@ -96,7 +101,7 @@ class ExplainedLearner(_Explained):
 
 class ExplainedForest(_Explained):
     def debug_one(self, x: Row) -> str:
-        """List what each feature adds, where `x` falls in each net, and what each member adds.
+        """List what each feature adds, the nearest rows or balls, and what each member adds.
 
         In a classifier, the members' contributions add up to the log odds of the likeliest class
         against the next. This changes nothing.

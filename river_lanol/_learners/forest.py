@@ -24,7 +24,8 @@ from river_lanol._transformer import HierarchicalNet
 from river_lanol.members._river import RiverMember
 from river_lanol.radii import Adaptive
 
-N_NETS = 2
+N_NETS = 0
+_FORMER_N_NETS = 2  # the default until 0.4, which saved forests hold beside their own members
 SMALLEST_SIZE = 0.25  # MiB
 _MOST_MEMBERS = 64
 
@@ -62,7 +63,7 @@ class _NetForest(ExplainedForest):
         self, n_nets: int, max_size: float, nominal: Any, seed: int | None, members: Any
     ) -> None:
         self.max_size = arguments.check_max_size(max_size, SMALLEST_SIZE)
-        check_integer("n_nets", n_nets, 1, min(int(64 * max_size), 1000))
+        check_integer("n_nets", n_nets, 0, min(int(64 * max_size), 1000))
         if seed is not None:
             check_integer("seed", seed, -(2**128), 2**128)
         self.n_nets, self.seed = n_nets, seed
@@ -75,7 +76,7 @@ class _NetForest(ExplainedForest):
             raise TypeError(
                 f"members must be a list of 1 to {_MOST_MEMBERS} members, not {shown(members)}."
             )
-        if self.n_nets != N_NETS:
+        if self.n_nets not in (N_NETS, _FORMER_N_NETS):
             raise ValueError("n_nets applies to the default members. List members.Nets(n_nets).")
         kind = base.Classifier if isinstance(self, Classifier) else base.Regressor
         for i, member in enumerate(members):
@@ -126,14 +127,14 @@ class _NetForest(ExplainedForest):
 class NetForestRegressor(_NetForest, Regressor):
     """The regressor to try first.
 
-    Nets of balls, nearest neighbours, an MLP, and linear and additive models each predict, and a
+    A net of all rows, an MLP, and linear and additive models each predict, and a
     stacker learns how far to trust each, however late the labels come. It needs no tuning and no
     preprocessing: it takes unscaled numbers, text, dates, missing values and late features.
 
     Parameters
     ----------
     n_nets
-        How many nets the default members have. Each draws one to four features.
+        How many further nets, each on one to four features, join the one that holds the rows.
     max_size
         The most memory that the model may use, in MiB.
     nominal_attributes
@@ -172,14 +173,14 @@ class NetForestRegressor(_NetForest, Regressor):
 class NetForestClassifier(_NetForest, Classifier):
     """The classifier to try first, for any number of classes.
 
-    Nets of balls, nearest neighbours, an MLP, and linear and additive models each predict, and a
+    A net of all rows, an MLP, and linear and additive models each predict, and a
     stacker learns how far to trust each, however late the labels come. It needs no tuning and no
     preprocessing: it takes unscaled numbers, text, dates, missing values and late features.
 
     Parameters
     ----------
     n_nets
-        How many nets the default members have. Each draws one to four features.
+        How many further nets, each on one to four features, join the one that holds the rows.
     max_size
         The most memory that the model may use, in MiB.
     nominal_attributes

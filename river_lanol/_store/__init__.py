@@ -235,7 +235,7 @@ def run_store(address: int, step: int, row: int) -> None:
         log.recall_row(s, row)
     elif step == FIND:
         search.encode(s)
-        search.search(s, s.n_followed, s.oldest, s.newest, 0.5 * s.skips_copies, 0)
+        search.search(s, s.n_followed, s.oldest, s.newest, 0.5 * s.skips_copies)
     elif step == WEIGH:
         search.apply_weights(s)
     elif step == THIN:

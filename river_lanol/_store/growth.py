@@ -11,6 +11,7 @@ from river_lanol._runtime.lanes import (
     above,
     filled,
     greatest,
+    least,
     lowest_bit,
     positive_bits,
     total,
@@ -24,13 +25,12 @@ from river_lanol._store.search import (
     SECOND_CENTRE,
     Net,
     measure,
-    search,
+    price_of_age,
 )
 
 FREE = 255  # the level of a ball that is not in the net
 _FEWEST = 10  # entries on each side of a split
 _ROUNDS = 3  # of 2-means
-_PLACING_BEAM = 2
 
 
 class Growth(Net):
@@ -173,17 +173,16 @@ def _split(s: Growth, ball: int) -> None:
 
 @kernel
 def insert(s: Growth, row: int) -> None:
-    """Put the query, which is that of `row`, in the nearest leaf found."""
+    """Put the query, which is that of `row`, in a leaf: by the nearest child on each level."""
     leaf = s.root
-    if s.level[leaf]:
-        search(s, _PLACING_BEAM, 0, row, 0.0, 1)
-        place = place_of(s.keys[0, 0])
-        leaf = s.children[s.beam[1, place >> 5], place & 31]
+    while s.level[leaf]:
+        lane = place_of(least(keyed(measure(s, leaf, QUERY) + price_of_age(s, leaf, row), 0)))
+        s.stamps[leaf, lane], leaf = max(s.stamps[leaf, lane], row), s.children[leaf, lane]
     set_point(s, leaf, _add_entry(s, leaf, row, row), QUERY)
-    ball = leaf
-    while ball != s.root:
-        parent, lane = s.parent[ball], _lane_of(s, ball)
-        s.stamps[parent, lane], ball = max(s.stamps[parent, lane], row), parent
-    while s.count[leaf] == FAN:
-        _split(s, leaf)
-        leaf = s.parent[leaf]
+    ball = leaf if s.count[leaf] == FAN else -1
+    while ball >= 0:
+        if s.count[ball] == FAN:
+            _split(s, ball)
+        else:  # in sorted rows, a ball soon moves away from its old centre
+            describe(s, ball)
+        ball = s.parent[ball]

@@ -58,6 +58,9 @@ class Net(RowLog):
     probes = scratch(np.uint16, FIRST_SPARE + SPARSE_LEAF, "dims")
     beam = scratch(np.int64, 2, FAN)  # of two levels in turn
     keys = scratch(np.float32, 1, FAN)  # of those found, nearest first
+    found_leaves = scratch(np.int32, FAN)
+    found_lanes = scratch(np.int32, FAN)
+    gathered = scratch(np.uint16, 1, FAN)
     n_found = scratch_integer()
 
 
@@ -106,48 +109,54 @@ def measure(s: Net, ball: int, probe: int) -> Vector:
 
 
 @kernel
-def search(s: Net, n_followed: int, oldest: int, newest: int, least: float, last: int) -> None:
-    """Fill `keys` with the entries nearest to the query, in the balls of the level `last`.
+def price_of_age(s: Net, ball: int, newest: int) -> Vector:
+    """Return what each entry's age adds to its key, or a vast price for an empty lane."""
+    stamps = s.stamps[ball]
+    return maximum(newest - stamps, 0.0) * s.age_price + above(0.0, stamps) * _FAR + 1.0
 
-    On each level it follows the `n_followed` nearest, and looks only at the rows from `oldest` to
-    `newest` that are at the distance `least` or more. Of the entries that share a lane, the
+
+@kernel
+def search(s: Net, n_followed: int, oldest: int, newest: int, least: float) -> None:
+    """Fill `keys` with the rows nearest to the query.
+
+    On each level it follows the `n_followed` nearest balls. It looks only at the rows from `oldest`
+    to `newest` that are at the distance `least` or more. Of the entries that share a lane, the
     nearest two are kept.
     """
     n, s.beam[s.level[s.root] & 1, 0] = 1, s.root
-    for level in range(int(s.level[s.root]), last - 1, -1):
+    for level in range(int(s.level[s.root]), -1, -1):
         best = second = filled(s.keys[0], _FAR)
         for i in range(n):
             ball = s.beam[level & 1, i]
             stamps, distances = s.stamps[ball], measure(s, ball, QUERY)
             is_out = above(filled(stamps, oldest), stamps) + above(least, distances)
             is_out += above(stamps, _FAR if level else newest)
-            price = maximum(newest - stamps, 0.0) * s.age_price + is_out * _FAR + 1.0
-            keys = keyed(distances + price, i)
+            keys = keyed(distances + price_of_age(s, ball, newest) + is_out * _FAR, i)
             keys = flipped(keys) if i & 1 else keys  # the first lanes are the fullest
             best, second = minimum(best, keys), minimum(second, maximum(best, keys))
         keys = s.keys[0] = smallest(best, second)
         s.n_found = int(total(above(_FAR / 2.0, keys)))
-        if level > last:
-            n = min(s.n_found, n_followed)
-            for i in range(n):
-                place = place_of(s.keys[0, i])
-                child = s.children[s.beam[level & 1, place >> 5], place & 31]
-                s.beam[(level - 1) & 1, i] = child
+        n = min(s.n_found, n_followed) if level else s.n_found
+        for i in range(n):
+            place = place_of(s.keys[0, i])
+            ball, lane = s.beam[level & 1, place >> 5], place & 31
+            child = s.beam[(level - 1) & 1, i] = s.children[ball, lane]
+            if level:
                 prefetch(s.points, (child, 0))
                 prefetch(s.stamps, (child,))
+            else:
+                s.found_leaves[i], s.found_lanes[i] = ball, lane
 
 
 @kernel
 def found_row(s: Net, i: int) -> int:
-    place = place_of(s.keys[0, i])
-    return int(s.stamps[s.beam[0, place >> 5], place & 31])
+    return s.beam[1, i]  # type: ignore[no-any-return]
 
 
 @kernel
-def measure_offsets(s: Net, column: int, offsets: Vector) -> None:
-    """Fill a row of `offsets` with how far each row found lies past the query, standardised."""
+def offsets_of(s: Net, column: int) -> Vector:
+    """Return how far each row found lies past the query, standardised."""
     for i in range(s.n_found):
-        place = place_of(s.keys[0, i])
-        offsets[column, i] = s.points[s.beam[0, place >> 5], column - 1, place & 31]
-    offset = (offsets[column] - s.probes[QUERY, column - 1]) * (1.0 / s.gains[column])
-    offsets[column] = minimum(maximum(offset, -CAP), CAP)
+        s.gathered[0, i] = s.points[s.found_leaves[i], column - 1, s.found_lanes[i]]
+    offset = (floats(s.gathered[0]) - s.probes[QUERY, column - 1]) * (1.0 / s.gains[column])
+    return minimum(maximum(offset, -CAP), CAP)

@@ -256,7 +256,8 @@ class KNNRegressor(WithNeighbours, Regressor):
 
     The levels of a path take in turn three votes of `members.KNN` and its local plane, so the
     combiner picks among fits from coarse to fine and, finest of all, single rows. Under the
-    paper's radius rules no rows are stored, and a mean of 30 targets stands in for the vote.
+    paper's radius rules, or in a forest that lists no `KNN` earlier, a mean of 30 targets stands in
+    for the vote.
 
     Parameters
     ----------

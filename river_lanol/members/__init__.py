@@ -28,14 +28,14 @@ __all__ = [
 ]
 
 
-def default(n_nets: int = 2) -> list[Member]:
+def default(n_nets: int = 0) -> list[Member]:
     """Return the default forest's members. Later ones build on the advice of earlier ones."""
     return [
         Linear(),
         MLP(),
         NaiveBayes(),
         Additive(),
-        Nets(n_nets),
+        *([Nets(n_nets)] if n_nets else []),
         KNN(),
         Dense(),
         Series(),

@@ -16,7 +16,6 @@ from tests.learners import (
     COMPILED,
     DEFAULTS,
     WITH_RIVER_EXPERTS,
-    balls,
     each,
     error,
     is_full,
@@ -92,7 +91,7 @@ def test_memory_stays_within_max_size(make, stream, n):
 @each(CLASSIFIERS)
 def test_balls_make_room_for_new_classes(make):
     model = make(max_size=1)
-    teach(model, many_classes(model, 7000))
+    teach(model, many_classes(model, 12_000))
     assert is_full(model)
     assert len(model.predict_proba_one({})) == 40
     assert 0.6 * MIB < model._raw_memory_usage <= MIB
@@ -105,7 +104,7 @@ def test_the_most_features_and_the_most_classes_fit_together(make, max_size):
     width, n_classes = int(512 * max_size), max(int(40 * max_size), 16)
     for t in range(n_classes + 40):
         model.learn_one({f"x{i + t * 9}": rng.random() for i in range(width)}, t % n_classes)
-    assert balls(model).balls >= 16
+    assert model._engine.parts["store"].room >= 4096
     assert model._raw_memory_usage <= max_size * MIB
 
 
@@ -132,9 +131,9 @@ def test_a_new_model_holds_no_spare_capacity(make):
 @each(DEFAULTS)
 def test_at_the_cap_a_region_never_seen_is_learned(make):
     model = make(max_size=0.25)
-    for shift in range(4):  # a forest grows no more balls than help, so one region cannot fill it
+    for shift in range(4):
         teach(model, [(x | {"a": x["a"] - shift}, y) for x, y in smooth(model, 1500, shift)])
-    assert balls(model).balls_opened > 2 * balls(model).balls
+    assert model._engine.parts["store"].n_rows < 3000
     elsewhere = [({"a": x["b"] + 5, "b": x["a"] - 5, "c": 0}, y) for x, y in smooth(model, 3000, 1)]
     assert error(model, elsewhere, 1000) < 2 * error(make(max_size=0.25), elsewhere, 1000)
 

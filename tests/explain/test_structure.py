@@ -50,3 +50,19 @@ def test_a_forest_lists_only_the_balls_that_a_row_can_reach(max_size):
     assert set().union(*frame.centre) == {"noise", "signal"}
     if max_size == 32:
         assert model.n_balls < balls(model).n_balls
+
+
+def test_a_default_forest_lists_the_net_that_holds_its_rows():
+    rng, model = random.Random(0), lanol.NetForestRegressor(seed=1)
+    rows = [{"area": rng.gauss(70, 20), "city": rng.choice("ab")} for _ in range(2000)]
+    for x in rows:
+        model.learn_one(x, 30 * x["area"])
+    frame = model.to_dataframe()
+    leaves, (root,) = frame[frame.is_leaf], frame[frame.depth == 0].itertuples()
+    assert (len(frame), len(leaves)) == (model.n_balls, model.summary["n_leaves"])
+    assert set(leaves.depth) == {model.summary["height"] - 1} == {2}
+    assert root.n_rows == leaves.n_rows.sum() == 2000 and root.radius > 5 * leaves.radius.median()
+    mean = sum(n * centre["area"] for n, centre in zip(leaves.n_rows, leaves.centre)) / 2000
+    assert mean == pytest.approx(sum(x["area"] for x in rows) / 2000, abs=0.05)
+    nearest = model.debug_one(rows[-7]).split("nearest rows")[1].split("\n\n")[0]
+    assert any(line.split()[0] == "7" for line in nearest.strip().splitlines())

@@ -155,7 +155,7 @@ def test_every_combiner_learns_along_a_path(kind, name):
 BAD_ARGUMENTS = {
     "max_size": [0, -1, math.nan, math.inf, "32", None, True],
     "nominal_attributes": ["city", 3, [["city"]]],
-    "n_nets": [0, 2.5, 10**6],
+    "n_nets": [-1, 2.5, 10**6],
     "members": [[], "KNN", [lanol.members.KNN], [preprocessing.StandardScaler()]],
     "seed": ["1", 0.5],
     "confidence_level": [0, 1, 95],

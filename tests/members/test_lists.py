@@ -7,7 +7,7 @@ import pytest
 from river import linear_model, naive_bayes, preprocessing, tree
 
 import river_lanol as lanol
-from river_lanol import members
+from river_lanol import experts, members
 from tests.processes import run_python
 from tests.scores import back_test, both_tasks, constant_loss, forest, live_loss, named, net, wavy
 
@@ -54,8 +54,12 @@ def test_the_default_list_is_the_default():
 @both_tasks
 def test_a_single_net_is_a_compiled_member(is_classifier):
     X, y = wavy(1500, is_classifier)
-    model = forest(y, members=[members.Linear(), net(y)])
-    assert live_loss(model, X, y) < 1.15 * live_loss(net(y), X, y)
+    # With no KNN before it there is no vote to take, so the control has only the fits too.
+    model, fits = (
+        forest(y, members=[members.Linear(), net(y)]),
+        experts.Logistic if is_classifier else experts.Linear,
+    )
+    assert live_loss(model, X, y) < 1.15 * live_loss(net(y).clone({"expert": fits()}), X, y)
     assert not model._engine.externals
     assert max(model.weights, key=model.weights.get) == type(net(y)).__name__
 

@@ -31,11 +31,6 @@ def effects_of_ids(rng):
     return named(ids), effects[ids].sum(axis=1) + rng.normal(0, 0.2, N)
 
 
-def tariff_steps(rng):
-    X, rates = rng.random((2 * N, 7)), rng.normal(size=40) + np.linspace(0, 4, 40)
-    return X, rates[(40 * X[:, 0]).astype(int)] + X[:, 1:].sum(1) + rng.normal(0, 0.1, 2 * N)
-
-
 def many_small_clusters(rng):
     centres, cluster = rng.normal(size=(400, 8)), rng.integers(400, size=N)
     return centres[cluster] + rng.normal(0, 0.05, (N, 8)), cluster % 3
@@ -68,7 +63,6 @@ STREAMS = {
     "MLP": oblique_wave,
     "NaiveBayes": classes_that_differ_in_spread,
     "Additive": effects_of_ids,
-    "Nets": tariff_steps,
     "Dense": embedding,
     "KNN": many_small_clusters,
     "Series": shops_of_all_sizes,
@@ -100,7 +94,7 @@ def test_the_stored_rows_keep_fine_detail_in_a_long_stream():
 def test_a_net_gives_up_a_feature_that_has_ceased_to_matter():
     X = np.random.default_rng(0).normal(size=(16_000, 6))
     y = np.sin(2 * X[:, 0]) + np.sin(2 * np.where(np.arange(len(X)) < 3000, X[:, 1], X[:, 2]))
-    model = forest(y)
+    model = forest(y, n_nets=2)
     for rows, columns in ((slice(3000), {1, 2}), (slice(3000, None), {1, 3})):
         back_test(model, X[rows], y[rows])
         assert set(model._engine.parts["member Nets"].net_columns[0, 0, :2]) == columns

@@ -6,14 +6,14 @@ import numpy as np
 
 from river_lanol._ensemble.board import MemberState
 from river_lanol._inputs.columns import holds_categories
-from river_lanol._inputs.scales import TARGET, standardised
+from river_lanol._inputs.scales import TARGET
 from river_lanol._runtime import lanes
 from river_lanol._runtime.compiling import call_stage, kernel
 from river_lanol._runtime.fields import link, scratch, scratch_integer, size
-from river_lanol._runtime.lanes import Vector, maximum, total
+from river_lanol._runtime.lanes import Vector, maximum, minimum, total
 from river_lanol._store import FIND, Store
 from river_lanol._store.log import first_since
-from river_lanol._store.search import FAN, UNIT, found_row, measure_offsets
+from river_lanol._store.search import FAN, UNIT, found_row, offsets_of
 from river_lanol._timing.holdout import is_distinctive
 from river_lanol._timing.pace import horizon
 
@@ -21,6 +21,7 @@ WEIGHTS, TARGETS, ERRORS, AGES, DISTANCES, LOG_NEARNESS = range(6)  # the rows o
 # Added to every distance, so that a duplicate row does not outvote all others: a length, and a
 # share of the farthest distance found.
 _NEAR, _NEAR_SHARE = 5e-4, 0.1
+_LARGEST = 1e6  # a standardised target, or the index of a class
 _PLANE_POWER, _RIDGE, _SWEEPS = 4.0, 0.01, 3
 _LEAST_SLOPED = 0.04  # the weight that a column needs to get a slope
 _SLOPE, _MEAN, _PENALTY, _STEP = range(4)
@@ -48,16 +49,21 @@ def find(s: Neighbours, n_followed: int, n_hidden: int) -> None:
     store.skips_copies = board.is_test == 1 and is_distinctive(inputs)
     call_stage(store.code, store.own_address, FIND, 0)
     s.found[WEIGHTS] = s.found[TARGETS] = s.found[ERRORS] = s.found[AGES] = 0.0
-    n = store.n_found
+    n, centre, inverse = store.n_found, inputs.centre[TARGET], inputs.inverse[TARGET]
+    if inputs.is_classifier:
+        centre, inverse = 0.0, 1.0
     for i in range(n):
         row = found_row(store, i)
-        y, w = store.row_targets[row], float(store.row_weights[row])
-        if (board.is_test and store.row_draws[row] == board.draw) or row + 1 == store.hidden:
-            w, store.keys[0, i] = 0.0, store.keys[0, n - 1]
-        s.found[WEIGHTS, i], s.found[AGES, i], s.found[TARGETS, i] = w, store.newest - row, y
-        if not inputs.is_classifier:
-            s.found[TARGETS, i] = standardised(inputs, TARGET, y)
-            s.found[ERRORS, i] = store.row_errors[row] * inputs.inverse[TARGET]
+        s.found[WEIGHTS, i], s.found[ERRORS, i] = store.row_weights[row], store.row_errors[row]
+        s.found[TARGETS, i] = (store.row_targets[row] - centre) * inverse
+        s.found[AGES, i] = store.newest - row
+    if board.is_test or store.hidden:
+        for i in range(n):
+            row = found_row(store, i)
+            if row + 1 == store.hidden or (board.is_test and store.row_draws[row] == board.draw):
+                s.found[WEIGHTS, i], store.keys[0, i] = 0.0, store.keys[0, n - 1]
+    s.found[TARGETS] = minimum(maximum(s.found[TARGETS], -_LARGEST), _LARGEST)
+    s.found[ERRORS] *= min(inverse, 1e38)
     if total(s.found[WEIGHTS]) > 0.0:
         near = _NEAR * UNIT + _NEAR_SHARE * store.keys[0, n - 1]
         distances = s.found[DISTANCES] = (store.keys[0] + near) * (1.0 / UNIT)
@@ -79,9 +85,9 @@ def fit_plane(s: Neighbours) -> float:
     left = s.found[TARGETS] - answer
     for column in range(1, store.dims + 1):
         if store.weights[column] > _LEAST_SLOPED and not holds_categories(s.inputs, column):
-            measure_offsets(store, column, s.gaps)
-            mean, width = total(share * s.gaps[column]), radius / store.weights[column]
-            centred = s.gaps[n] = s.gaps[column] - mean
+            offsets, width = offsets_of(store, column), radius / store.weights[column]
+            mean = total(share * offsets)
+            centred = s.gaps[n] = offsets - mean
             penalty = s.slopes[n, _PENALTY] = _RIDGE * width * width
             s.slopes[n, _STEP] = 1.0 / (total(share * centred * centred) + penalty)
             s.slopes[n, _SLOPE], s.slopes[n, _MEAN], n = 0.0, mean, n + 1

@@ -23,14 +23,14 @@ from river_lanol._runtime.access import four, set_four
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import link, real, scratch, table
 from river_lanol._runtime.lanes import above, total
-from river_lanol._store.search import FAN, measure_offsets
+from river_lanol._store.search import FAN, offsets_of
 from river_lanol._timing.pace import horizon
 
 LEAST_VOTE = 0.003
-_BEAM = 8  # balls, and up to twice as many if the stacker trusts the vote
+_LEAST_BEAM, _MORE_BEAM = 4, 12  # balls; the more, the more the stacker trusts the vote
 _FULL_TRUST = 0.8
 _SETTLED_AGE = 2000  # rows
-_CORRECTING, PLANE = 3, 4  # a regressor's advice: its base plus a vote on the base's errors
+_BROAD, _CORRECTING, PLANE = 2, 3, 4  # a regressor corrects its base by a vote on its errors
 
 
 class Vote(Neighbours):
@@ -51,7 +51,10 @@ def is_turn(s: Vote, young_turns: int) -> bool:
 def _beam(s: Vote) -> int:
     trust = four(s.board.trust, (0, s.first))
     share = total(trust) - (0.0 if s.inputs.is_classifier else trust[_CORRECTING])
-    return int(s.effort * _BEAM * (1.0 + min(max(share / _FULL_TRUST, 0.0), 1.0))) + 1
+    share = min(max(share / _FULL_TRUST, 0.0), 1.0)
+    if horizon(s.timing) == math.inf:  # then only a few rows are asked about
+        share += 1.0
+    return int(s.effort * (_LEAST_BEAM + _MORE_BEAM * share)) + 1
 
 
 @kernel
@@ -77,6 +80,10 @@ def advise(s: Vote, is_heard: bool) -> None:
             share = four(advice, (output, s.first))
             set_four(advice, (output, s.first), lanes.log(share + LEAST_VOTE))
         return
+    if s.bases[0] != NO_BASE:
+        error = total(s.shares[_BROAD] * abs(s.found[ERRORS])) * inputs.spread[TARGET]
+        s.board.local_error += (error + s.board.usual_error) / 2.0  # a few rows are a noisy guide
+        s.board.n_local_errors += 1
     for lane in range(4):
         corrects = lane == _CORRECTING and s.bases[0] != NO_BASE
         mean = total(s.shares[lane] * s.found[ERRORS if corrects else TARGETS])
@@ -104,7 +111,6 @@ def learn_metric(s: Vote) -> None:
     error = 1.0 / (answer + 0.3) if inputs.is_classifier else clamp(target - answer, 2.0)
     pulls = (said - answer) * s.shares[0] / s.found[DISTANCES] * error
     for column in range(1, inputs.n_columns):
-        measure_offsets(s.store, column, s.gaps)
-        gradient[column >> 3, column & 7] = total(abs(s.gaps[column]) * pulls)
+        gradient[column >> 3, column & 7] = total(abs(offsets_of(s.store, column)) * pulls)
     gradient[0, 0] = total(s.found[AGES] * pulls) if s.store.age_price else 0.0
     step_metric(s.metric, s.board.w)
