@@ -159,7 +159,7 @@ class HierarchicalNet(ExplainedNet, Compiled, base.Transformer):
             if getattr(type(self), name) is not getattr(HierarchicalNet, name):
                 raise TypeError(
                     f"{type(self).__name__} has its own {name}, but a learner takes only a net's "
-                    "parameters. Give it a radius function, or put your net before it in a pipeline."
+                    "parameters. Give it a radius function, or put the net before it in a pipeline."
                 )
 
     def _check_nominal(self, names: list[Hashable] | None) -> None:

@@ -45,14 +45,13 @@ class Contest(Tables):
 @kernel
 def _begin_scoring(s: Contest) -> None:
     s.score = s.best_score = 0.0
-    s.patience = max(
-        min(max(s.board.inputs.now, _LEAST_PATIENCE), _AMPLE_PATIENCE), 2 * s.cycle_rows
-    )
+    age = min(max(s.board.inputs.now, _LEAST_PATIENCE), _AMPLE_PATIENCE)
+    s.patience = max(age, 2 * s.cycle_rows)
 
 
 @kernel
 def _outlasts_cycles(s: Contest) -> bool:
-    """Follow a spell of quiet targets. Say whether it has now lasted twice as long as any before."""
+    """Follow a spell of quiet targets. Say whether it has lasted twice as long as any before."""
     inputs = s.board.inputs
     spread, evidence = inputs.spread[TARGET], inputs.collapse_evidence[TARGET]
     if not spread / _SAME_SCALE <= s.cycle_spread <= spread * _SAME_SCALE:

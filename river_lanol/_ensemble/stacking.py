@@ -1,6 +1,5 @@
 """The stacker as a forest's last stage: one set of weights for live rows, and one for history."""
 
-import math
 from collections.abc import Sequence
 
 from river_lanol._ensemble import board as steps
@@ -14,7 +13,6 @@ from river_lanol._runtime.compiling import kernel, stage
 from river_lanol._runtime.fields import part, real
 from river_lanol._runtime.lanes import total
 from river_lanol._timing.copies import restore_copies
-from river_lanol._timing.pace import pace
 from river_lanol.combiners import _stacking
 from river_lanol.combiners._stacking import Stack
 
@@ -59,12 +57,14 @@ def _gain(s: Stacking) -> float:
 
 @kernel
 def _follow_totals(s: Stacking) -> None:
-    board = s.board
-    kept = 1.0 - (board.y != 0.0) * math.sqrt(pace(s.timing)) / _GAIN_MEMORY
-    mixed = max(board.forecast[0, steps.PREDICTION], 0.0) / _gain(s)
-    s.true_total = s.true_total * kept + board.y * board.w
-    s.mixed_total = s.mixed_total * kept + mixed * board.w
-    s.zero_share += ((board.y == 0.0) - 1e-6 - s.zero_share) / min(s.age + 10.0, _SHARE_MEMORY)
+    board, y, w = s.board, s.board.y, s.board.w
+    mixed, n_events = max(board.forecast[0, steps.PREDICTION], 0.0) / _gain(s), 1.0 * (y != 0.0)
+    s.zero_share += ((y == 0.0) - 1e-6 - s.zero_share) / min(s.age + 10.0, _SHARE_MEMORY)
+    if s.timing.is_history and (s.timing.order.is_shuffled or board.is_test):
+        # Each row is a fair sample, so the last answers should have the mean of all targets.
+        y, w, n_events = s.inputs.mean[TARGET], w / (1.0 - s.zero_share), 1.0
+    s.true_total = s.true_total * (1.0 - n_events / _GAIN_MEMORY) + y * w
+    s.mixed_total = s.mixed_total * (1.0 - n_events / _GAIN_MEMORY) + mixed * w
 
 
 @kernel
