@@ -23,7 +23,7 @@ from river_lanol._runtime.tables import Tables
 
 WEIGHT, CERTAINTY = range(2)
 _PRIOR_RATE = 0.3
-_LEAST_DOUBT = 0.5  # so that a confident mistake moves a logit by at most 2
+_LEAST_BEND = 0.5  # so that a confident mistake moves a logit by at most 2
 _LEAST_PRIOR = 0.003
 _NEGLIGIBLE_ERROR = 0.005  # in probability
 
@@ -85,7 +85,7 @@ def learn_terms(s: Terms, weights: Any, member: Any, forgets: float) -> None:
             s.noise[0] = followed_noise(s.noise[0], error, board.w, float(member.age))
         elif greatest(size) > _NEGLIGIBLE_ERROR:
             step_terms(
-                s, weights, output, error, size * maximum(1.0 - size, _LEAST_DOUBT), board.w, kept
+                s, weights, output, error, size * maximum(1.0 - size, _LEAST_BEND), board.w, kept
             )
 
 

@@ -25,7 +25,7 @@ _GAIN_MEMORY = 700.0  # rows
 _LARGEST_GAIN = 0.05  # in one row, so that the metric follows what holds often
 _GAINS_SHARE = 0.9  # of a column's importance; the rest is its relevance
 _HOPE = 0.5  # of the best column's gain
-_GAINS_LEAN = 300.0  # rows, before they have half of that share
+_GAINS_PRIOR_ROWS = 300.0  # rows, before they have half of that share
 
 
 class Corrections(Means):
@@ -110,9 +110,9 @@ def _take_in_point(s: Corrections, ball: int, precision: float, w: float) -> flo
         before = s.stride[eight] = s.boxes[ball, EVIDENCE, eight] * kept + 1e-20
         s.boxes[ball, EVIDENCE, eight] = before + offset * offset * precision
         scatter += total(s.boxes[ball, EVIDENCE, eight] * s.slope_priors[eight])
-    lean = _STIFFNESS / s.freedom
-    stiffness = lean * (scatter / s.boxes[ball, EVIDENCE, 0, 0] + _LEAST_SCATTER)
-    intercept_stride = 1.0 / (s.stride[0, 0] + lean)
+    ridge = _STIFFNESS / s.freedom
+    stiffness = ridge * (scatter / s.boxes[ball, EVIDENCE, 0, 0] + _LEAST_SCATTER)
+    intercept_stride = 1.0 / (s.stride[0, 0] + ridge)
     for eight in range(eights):
         offset, prior = s.offset[eight], s.slope_priors[eight]
         s.stride[eight] = offset * prior / (s.stride[eight] * prior + stiffness)
@@ -148,7 +148,7 @@ def rate_slopes(s: Corrections) -> None:
     n = min(inputs.n_columns, 4 * s.linear_fours)
     for column in range(1, n):
         best = max(best, s.slope_gains[column >> 3, column & 7])
-    trust = _GAINS_SHARE * s.age / (s.age + _GAINS_LEAN)
+    trust = _GAINS_SHARE * s.age / (s.age + _GAINS_PRIOR_ROWS)
     for column in range(1, n):
         if not holds_categories(inputs, column):
             share = max(s.slope_gains[column >> 3, column & 7], 0.0) / best

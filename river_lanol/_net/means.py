@@ -36,12 +36,12 @@ def advise_means(s: Means, net: int, n_awake: int) -> None:
     for level in range(length):
         ball = s.path[net, level]
         mass = minimum(s.horizons[0], s.tally[ball, MASS])
-        leaning = s.lean / (mass + s.lean) if level or s.inputs.is_classifier else mass * 0.0
+        shrinkage = s.lean / (mass + s.lean) if level or s.inputs.is_classifier else mass * 0.0
         for output in range(s.inputs.n_outputs):
             mean, parent = s.means[ball, output], base
             if level:
                 parent = s.advice[net, level - 1, output]
-            s.advice[net, level, output] = mean + (parent - mean) * leaning
+            s.advice[net, level, output] = mean + (parent - mean) * shrinkage
     for level in range(length, n_awake):
         for output in range(s.inputs.n_outputs):
             s.advice[net, level, output] = base

@@ -20,7 +20,7 @@ from river_lanol.combiners import _mixer
 
 _LEAST_PROBABILITY = 0.002  # as a member, whose advice is a logit
 _BALL_MEMORY = 60.0  # rows, of a ball's error
-_BALL_LEAN = 8.0
+_BALL_PRIOR_ROWS = 8.0
 
 
 class Paths(Experts):
@@ -119,7 +119,7 @@ def _post_local_error(s: Paths, net: int) -> None:
     for level in range(s.path_length[net]):
         ball = s.path[net, level]
         mass = min(s.tally[ball, MASS], _BALL_MEMORY)
-        error += (s.ball_errors[ball] - error) * (mass / (mass + _BALL_LEAN))
+        error += (s.ball_errors[ball] - error) * (mass / (mass + _BALL_PRIOR_ROWS))
     s.board.local_error += error
     s.board.n_local_errors += 1
 

@@ -36,8 +36,8 @@ class Plane(Regressors):
     # A category has an effect from its second row on, so that ids that never return spoil none.
     effect_tags = table(np.uint16, "effect_cells")
     n_effects = scratch_integer()
-    n_strangers = scratch_integer()
-    strangers = scratch(np.int64, "most_effects")  # the codes of the row's other categories
+    n_newcomers = scratch_integer()
+    newcomers = scratch(np.int64, "most_effects")  # the codes of the row's other categories
     cells = scratch(np.int32, "most_effects")
 
     @property
@@ -67,7 +67,7 @@ def _cell(s: Plane, i: int, output: int) -> int:
 @kernel
 def evaluate_plane(s: Plane, inputs: Inputs, sums: Any) -> None:
     """Fill `sums` with each output at `values` and the current row's categories."""
-    s.n_effects = s.n_strangers = 0
+    s.n_effects = s.n_newcomers = 0
     for i in range(min(inputs.n_values, s.most_effects)):
         slot, value = inputs.row_slots[i], inputs.row_values[i]
         is_word = (
@@ -80,7 +80,7 @@ def evaluate_plane(s: Plane, inputs: Inputs, sums: Any) -> None:
             if s.effect_tags[cell] == code >> _TAG_SHIFT:
                 s.cells[s.n_effects], s.n_effects = cell, s.n_effects + 1
             else:
-                s.strangers[s.n_strangers], s.n_strangers = code, s.n_strangers + 1
+                s.newcomers[s.n_newcomers], s.n_newcomers = code, s.n_newcomers + 1
     for output in range(inputs.n_outputs):
         sums[output] = least_squares.fitted(s.coefficients, 0, output, s.values, s.n)
         for i in range(s.n_effects):
@@ -93,13 +93,13 @@ def _effect_variance(s: Plane, i: int) -> float:
 
 
 @kernel
-def _admit_strangers(s: Plane) -> None:
+def _admit_newcomers(s: Plane) -> None:
     """Give each new category its cell, once the one that is there has been worn down."""
-    for i in range(s.n_strangers):
-        cell = s.strangers[i] & (s.effect_cells - 1)
+    for i in range(s.n_newcomers):
+        cell = s.newcomers[i] & (s.effect_cells - 1)
         s.effects[cell, _EVIDENCE] *= 0.5
         if s.effects[cell, _EVIDENCE] < _LEAST_EVIDENCE:
-            s.effect_tags[cell], s.effects[cell, _EVIDENCE] = s.strangers[i] >> _TAG_SHIFT, 0.0
+            s.effect_tags[cell], s.effects[cell, _EVIDENCE] = s.newcomers[i] >> _TAG_SHIFT, 0.0
 
 
 @kernel
@@ -107,11 +107,11 @@ def step_plane(
     s: Plane, errors: Any, n_outputs: int, curvature: float, w: float, freedom: float
 ) -> float:
     """Learn from the row's `errors`. Return how far a sum has moved for each unit of its error."""
-    noise, doubt = 1.0 / (curvature * w), 0.0
+    noise, variance = 1.0 / (curvature * w), 0.0
     for i in range(s.n_effects):
-        doubt += _effect_variance(s, i)
+        variance += _effect_variance(s, i)
     factor = least_squares.observe(
-        s.coefficient_covariance, 0, s.values, s.n, noise + doubt, s.gain
+        s.coefficient_covariance, 0, s.values, s.n, noise + variance, s.gain
     )
     for output in range(n_outputs):
         step = factor * errors[output] / curvature
@@ -119,9 +119,9 @@ def step_plane(
         for i in range(s.n_effects):
             s.effects[_cell(s, i, output), _WEIGHT] += step * _effect_variance(s, i)
     for i in range(s.n_effects):
-        evidence = s.effects[s.cells[i], _EVIDENCE] + 1.0 / (noise + doubt)
+        evidence = s.effects[s.cells[i], _EVIDENCE] + 1.0 / (noise + variance)
         s.effects[s.cells[i], _EVIDENCE] = min(evidence, _EFFECT_MEMORY)
-    _admit_strangers(s)
+    _admit_newcomers(s)
     drift = s.fit_drift * freedom * w + 1e-14
     least_squares.loosen(s.coefficient_covariance, 0, s.n, drift, _PRIOR)
     return (1.0 - factor * noise) / curvature

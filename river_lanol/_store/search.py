@@ -30,6 +30,7 @@ QUERY, FIRST_CENTRE, SECOND_CENTRE, FIRST_SPARE = range(4)  # the rows of `probe
 _FAR = 1e12
 _CATEGORY_REACH = 8191  # codes
 _NEGLIGIBLE = 0.03  # of an even share of the weight
+_CACHED_BALLS = 512
 _FINE = 8  # so that a weight rounds away less of a gap
 
 
@@ -116,6 +117,16 @@ def price_of_age(s: Net, ball: int, newest: int) -> Vector:
 
 
 @kernel
+def _fetch(s: Net, ball: int) -> None:
+    """In a large net, most of a search is waiting for memory. So ask for all its balls at once."""
+    if s.n_balls > _CACHED_BALLS:
+        prefetch(s.stamps, (ball,))
+        prefetch(s.children, (ball,))
+        for i in range(s.n_measured):
+            prefetch(s.points, (ball, s.measured[i]))
+
+
+@kernel
 def search(s: Net, n_followed: int, oldest: int, newest: int, least: float) -> None:
     """Fill `keys` with the rows nearest to the query.
 
@@ -142,8 +153,7 @@ def search(s: Net, n_followed: int, oldest: int, newest: int, least: float) -> N
             ball, lane = s.beam[level & 1, place >> 5], place & 31
             child = s.beam[(level - 1) & 1, i] = s.children[ball, lane]
             if level:
-                prefetch(s.points, (child, 0))
-                prefetch(s.stamps, (child,))
+                _fetch(s, child)
             else:
                 s.found_leaves[i], s.found_lanes[i] = ball, lane
 

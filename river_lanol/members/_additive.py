@@ -148,6 +148,9 @@ class Additive(Member):
     It takes any number of features, at a cost that follows those present in the row. While labels
     come late, each range of a number has a weight too, if there are at most 31 features.
 
+    Each weight has a variance v. With the error e and the noise r, it moves by e · v / (r + Σv),
+    where the sum is over the row's terms, and v shrinks as in a Kalman filter.
+
     Parameters
     ----------
     strength
@@ -155,6 +158,19 @@ class Additive(Member):
     forgetting
         Scales how fast the terms follow a change. 1 gives models that remember about 30, 500,
         3,000 and 10,000 rows of each term.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, metrics
+    >>> import river_lanol as lanol
+    >>> model = lanol.NetForestClassifier(members=[lanol.members.Additive()], seed=1)
+    >>> evaluate.progressive_val_score(datasets.Phishing(), model, metrics.Accuracy())
+    Accuracy: ...%
+
+    References
+    ----------
+    Graepel, Quiñonero Candela, Borchert and Herbrich, Web-Scale Bayesian Click-Through Rate
+    Prediction, ICML 2010.
     """
 
     code = run_additive

@@ -230,10 +230,26 @@ def run_bayes(address: int, step: int, unused: int) -> None:
 class NaiveBayes(Member):
     """For a classifier: Gaussian naive Bayes on numbers, and counts of categories and words.
 
+    A row moves its class's means, variances and counts. A class's logit is its log frequency plus
+    t times the sum of the features' log likelihoods, where t follows the gradient of the log loss.
+
     Parameters
     ----------
     horizon
         About how many live rows the Gaussians cover. History counts in full.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, metrics
+    >>> import river_lanol as lanol
+    >>> model = lanol.NetForestClassifier(members=[lanol.members.NaiveBayes()], seed=1)
+    >>> evaluate.progressive_val_score(datasets.Phishing(), model, metrics.Accuracy())
+    Accuracy: 8...%
+
+    References
+    ----------
+    Domingos and Pazzani, On the Optimality of the Simple Bayesian Classifier under Zero-One Loss,
+    1997.
     """
 
     code = run_bayes

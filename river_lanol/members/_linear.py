@@ -117,12 +117,27 @@ def run_linear(address: int, step: int, unused: int) -> None:
 class Linear(Member):
     """Least squares, or logistic regression, on the 63 most relevant numeric features.
 
+    With a row z, its error e and the noise r, the gain is k = Pz / (z'Pz + r). The coefficients
+    move by k · e, and their covariance P becomes P − kz'P plus the drift.
+
     Parameters
     ----------
     drifts
         One model for each: how far a coefficient may move in a row, as a variance in squared
         errors. In a regressor with `Additive`, the first is fitted jointly with the categories.
         Past 15 features, settled models learn in turns, each from every other row.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, metrics
+    >>> import river_lanol as lanol
+    >>> model = lanol.NetForestRegressor(members=[lanol.members.Linear()], seed=1)
+    >>> evaluate.progressive_val_score(datasets.TrumpApproval(), model, metrics.MAE())
+    MAE: 0.3...
+
+    References
+    ----------
+    Kalman, A New Approach to Linear Filtering and Prediction Problems, 1960.
     """
 
     code = run_linear

@@ -37,7 +37,7 @@ class KNN(Member):
     sharpness
         Scales the powers. More favours the very nearest.
     effort
-        Scales how many balls a search follows on each level: 5 to 29 at 1, and never over 32.
+        Scales how many balls a search follows on each level: from 5 at 1, and never over 32.
 
     Examples
     --------

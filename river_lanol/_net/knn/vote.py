@@ -28,6 +28,7 @@ from river_lanol._timing.pace import horizon
 
 LEAST_VOTE = 0.003
 _LEAST_BEAM, _MORE_BEAM = 4, 12  # balls; the more, the more the stacker trusts the vote
+_MANY_COLUMNS = 10.0
 _FULL_TRUST = 0.8
 _SETTLED_AGE = 2000  # rows
 _BROAD, _CORRECTING, PLANE = 2, 3, 4  # a regressor corrects its base by a vote on its errors
@@ -53,7 +54,7 @@ def _beam(s: Vote) -> int:
     share = total(trust) - (0.0 if s.inputs.is_classifier else trust[_CORRECTING])
     share = min(max(share / _FULL_TRUST, 0.0), 1.0)
     if horizon(s.timing) == math.inf:  # then only a few rows are asked about
-        share += 1.0
+        share += min(s.store.n_measured / _MANY_COLUMNS, 2.0)
     return int(s.effort * (_LEAST_BEAM + _MORE_BEAM * share)) + 1
 
 

@@ -44,8 +44,9 @@ class MLP(Member):
 
     The first 32 of these, if they are numbers, also pass through a learned piecewise linear curve.
 
-    It trains on each row and on some stored ones. After an abrupt drift it replays no older
-    row, and keeps its earlier weights in case the old law returns.
+    It takes a gradient step on each row and on some stored ones, divided for each unit by the root
+    of its mean squared gradient, and answers with a running average of its weights. After an abrupt
+    drift it replays no older row, and keeps its earlier weights in case the old law returns.
 
     Parameters
     ----------
@@ -54,6 +55,19 @@ class MLP(Member):
         and in ordered history.
     learning_rate
         Scales its steps.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, metrics
+    >>> import river_lanol as lanol
+    >>> model = lanol.NetForestClassifier(members=[lanol.members.MLP()], seed=1)
+    >>> evaluate.progressive_val_score(datasets.Bananas(), model, metrics.Accuracy())
+    Accuracy: 8...%
+
+    References
+    ----------
+    Lin, Self-Improving Reactive Agents Based on Reinforcement Learning, Planning and
+    Teaching, 1992.
     """
 
     code = run_network

@@ -30,7 +30,8 @@ class Nets(Member):
     """Nets of balls, each on one to four features that are drawn by importance.
 
     Every fourth net is the paper's learner, with an expert in each ball and a combiner along the
-    path. Each ball of every net also learns a correction to what `Additive` advises.
+    path. Each ball of every net also learns a correction to what `Additive` advises, by the
+    same step. They are not in the default forest, whose net of rows sees all features.
 
     Parameters
     ----------
@@ -44,6 +45,18 @@ class Nets(Member):
         frequencies.
     combiner
         `combiners.FixedShare()` by default. Any that can weigh a path will do.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, metrics
+    >>> import river_lanol as lanol
+    >>> model = lanol.NetForestClassifier(members=[lanol.members.Nets()], seed=1)
+    >>> evaluate.progressive_val_score(datasets.Bananas(), model, metrics.Accuracy())
+    Accuracy: 8...%
+
+    References
+    ----------
+    Kuzborskij and Cesa-Bianchi, Locally-Adaptive Nonparametric Online Learning, NeurIPS 2020.
     """
 
     code = run_nets
