@@ -130,7 +130,7 @@ class HierarchicalNet(ExplainedNet, Compiled, base.Transformer):
             raise ValueError("With a function as the radius, give the number of levels as `depth`.")
         self.depth = depth
         self.max_size = arguments.check_max_size(max_size, SMALLEST_SIZE)
-        self.nominal_attributes = arguments.read_nominal(nominal_attributes)
+        self.nominal_attributes = arguments.read_names("nominal_attributes", nominal_attributes)
         self._check_nominal(self.nominal_attributes)
         if isinstance(self._rule, RadiusFunction):
             self._rule._power_laws()

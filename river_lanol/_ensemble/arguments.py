@@ -14,12 +14,12 @@ def check_max_size(max_size: float, smallest: float) -> float:
     return max_size
 
 
-def read_nominal(names: Any) -> list[Hashable] | None:
-    """Return `nominal_attributes` as a list, since River's `clone` fails on an empty tuple."""
+def read_names(argument: str, names: Any) -> list[Hashable] | None:
+    """Return feature names as a list, since River's `clone` fails on an empty tuple."""
     if names is None:
         return None
     if isinstance(names, str | bytes) or not isinstance(names, Collection):
-        raise TypeError(f"nominal_attributes must be a list of feature names, not {shown(names)}.")
+        raise TypeError(f"{argument} must be a list of feature names, not {shown(names)}.")
     if not all(isinstance(name, Hashable) for name in names):
-        raise TypeError(f"nominal_attributes must hold hashable names, not {shown(names)}.")
+        raise TypeError(f"{argument} must hold hashable names, not {shown(names)}.")
     return sorted(names, key=repr) if isinstance(names, set | frozenset) else list(names)

@@ -157,6 +157,8 @@ def wire(parts: Mapping[str, Any], spans: list[Span]) -> int:
         state.bases[: len(span.bases)] = span.bases
         span.member.wire(state)
         codes[i], states[i] = type(span.member).code(), state.address
+        if span.member.follows_series:
+            driver.follower = i + 1
         if span.member.uses_errors:
             driver.errors_end = span.first + len(span.advice)
     parts["store"].wire()

@@ -35,11 +35,15 @@ REFRAME = 4  # follow the inputs' changes of scale
 REVIEW = 5  # the row is now counted and remembered
 REPORT = 6  # write more answers than the prediction
 REHEARSE = 7  # learn an old row again, just advised on
+FOLLOW = 8  # take in a series' label as it came, even if the row is held out or wild
+CALIBRATE = 9  # as JUDGE, but only for what depends on the horizon
 
 ASLEEP = 1e6  # advice that is none
 NO_BASE = 0  # a column that is always 0
 FIRST_ADVICE = 4
 PREDICTION = 4  # its lane in `forecast`
+# The lanes of `outlook`. The horizon is in periods past the series' last label, or 0 for none.
+OWN_FORECAST, EXPECTED_ERROR, HORIZON, STACKED = range(4)
 
 
 class Board(Tables):
@@ -54,6 +58,7 @@ class Board(Tables):
     error_peak = real()  # a regressor's largest recent error, standardised
     error_peak_rose_at = integer()
     usual_error = real()  # its mean absolute error
+    has_series = integer(at_most=1)  # whether rows are those of evenly spaced series
     trust = table(np.float32, 1, "width")  # the stacker's weight on each piece of advice
 
     is_test = scratch_integer()  # whether the current row is an old one that was held out
@@ -61,6 +66,7 @@ class Board(Tables):
     advice = scratch(np.float32, "outputs", "width")
     answer = scratch(np.float64, "outputs")  # the prediction, or each class's probability
     forecast = scratch(np.float64, 1, 8)  # what is known of its error; see `Quantiles`
+    outlook = scratch(np.float64, 1, 4)  # of the row's series
     unfloored = scratch_real()  # the prediction, were it free to fall below 0
     local_error = scratch_real()  # summed over the nets
     n_local_errors = scratch_integer()

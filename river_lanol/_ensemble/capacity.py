@@ -224,6 +224,8 @@ class Capacity:
         self.parts["store"].widen()
         if self.rival:
             self.rival.meet_features()
+        if HALF_HOUR in roles.values():  # series take room only once there are dates
+            self.refit(s.slots, s.outputs)
         self.admitted(roles)
 
     def _take_role(self, slot: int, role: int) -> None:

@@ -71,6 +71,7 @@ class Member(Saved):
     uses_errors: bool = False  # `board.errors`, at LEARN
     uses_memory: ClassVar[bool] = False
     is_rehearsed: bool = False
+    follows_series: ClassVar[bool] = False  # whether it takes FOLLOW, and posts `board.outlook`
     is_watched: ClassVar[bool] = False  # whether the drift alarm prefers its errors
 
     @property

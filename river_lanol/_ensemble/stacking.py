@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from river_lanol._ensemble import board as steps
-from river_lanol._ensemble.board import FIRST_ADVICE, MemberState
+from river_lanol._ensemble.blending import Blend, blended, learn_blend
+from river_lanol._ensemble.board import FIRST_ADVICE, HORIZON, PREDICTION, STACKED, MemberState
 from river_lanol._ensemble.member import Member, Task
 from river_lanol._inputs.scales import TARGET, standardised
 from river_lanol._math.outliers import FENCE
@@ -31,6 +32,7 @@ _SETTLED_ROUNDS = 1500  # after which the Kalman step is taken on every other ro
 class Stacking(MemberState):
     live = part(Stack)
     history = part(Stack)
+    blend = part(Blend)
     zero_share = real()  # of the targets
     true_total = real()  # of late, and what the stack made of it
     mixed_total = real()
@@ -58,7 +60,8 @@ def _gain(s: Stacking) -> float:
 @kernel
 def _follow_totals(s: Stacking) -> None:
     board, y, w = s.board, s.board.y, s.board.w
-    mixed, n_events = max(board.forecast[0, steps.PREDICTION], 0.0) / _gain(s), 1.0 * (y != 0.0)
+    said = board.outlook[0, STACKED] if board.outlook[0, HORIZON] else board.forecast[0, PREDICTION]
+    mixed, n_events = max(said, 0.0) / _gain(s), 1.0 * (y != 0.0)
     s.zero_share += ((y == 0.0) - 1e-6 - s.zero_share) / min(s.age + 10.0, _SHARE_MEMORY)
     if s.timing.is_history and (s.timing.order.is_shuffled or board.is_test):
         # Each row is a fair sample, so the last answers should have the mean of all targets.
@@ -89,6 +92,8 @@ def _advise(s: Stacking, stack: Stack) -> None:
         if stack.awake_prior == 0.0:
             board.answer[0] = inputs.mean[TARGET]
         board.answer[0] *= _gain(s)
+        if board.outlook[0, HORIZON]:
+            board.answer[0] = blended(s.blend, board.answer[0])
 
 
 @kernel
@@ -96,7 +101,7 @@ def _judge(s: Stacking, stack: Stack) -> None:
     board, inputs, w, target = s.board, s.inputs, s.board.w, s.board.target
     delay = s.timing.usual_delay
     if not inputs.is_classifier:
-        answer = standardised(inputs, TARGET, board.forecast[0, steps.PREDICTION])
+        answer = standardised(inputs, TARGET, board.forecast[0, PREDICTION])
         target = answer + clamp(target - answer, FENCE * board.error_peak + 1e-5)
     if board.is_test:
         w *= _TEST_WEIGHT
@@ -124,6 +129,8 @@ def _judge(s: Stacking, stack: Stack) -> None:
 def run_stacking(address: int, step: int, unused: int) -> None:
     s = _open(address)
     stack = s.history if s.timing.is_history else s.live
+    if (step == steps.JUDGE or step == steps.CALIBRATE) and s.board.outlook[0, HORIZON]:
+        learn_blend(s.blend, s.board.given, s.board.w)
     # Held rows have too few events for the totals, so they serve only where no other row is fair.
     if step == (steps.JUDGE if s.inputs.is_sorted else steps.LEARN) and not s.inputs.is_classifier:
         _follow_totals(s)

@@ -67,6 +67,7 @@ class Inputs(Relevance):
     row_slots = scratch(np.int32, "slots")
     row_values = scratch(np.float64, "slots")
     by_slot = scratch(np.float64, "slots", used="n_slots")
+    wall_seconds = scratch(np.float64, "slots", used="n_slots")  # of a date, at its Clock's slot
     marks = scratch(np.int64, "mark_words")
     stray = scratch_real()  # the squared length of the others
     missed = scratch_real()  # what the columns that it lacks would have explained
@@ -120,6 +121,7 @@ def read_row(s: Inputs, rows: Rows, row: int) -> None:
         elif s.role[slot] < HALF_HOUR:
             _mark(s, slot, value)
         else:
+            s.wall_seconds[slot] = value
             for role in range(HALF_HOUR, N_ROLES):
                 if s.role[slot] == role:
                     _mark(s, slot, calendar_value(role, value))

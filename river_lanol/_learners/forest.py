@@ -21,6 +21,7 @@ from river_lanol._learners.single import LocallyAdaptive
 from river_lanol._runtime.checks import check_integer, last_step, shown
 from river_lanol._runtime.saving import public
 from river_lanol._transformer import HierarchicalNet
+from river_lanol.members import Series
 from river_lanol.members._river import RiverMember
 from river_lanol.radii import Adaptive
 
@@ -59,6 +60,8 @@ def _first_members(learned: dict[str, Any], task: Task) -> list[Member]:
 
 
 class _NetForest(ExplainedForest):
+    series: list[Hashable] | None = None
+
     def _set_up(
         self, n_nets: int, max_size: float, nominal: Any, seed: int | None, members: Any
     ) -> None:
@@ -67,7 +70,7 @@ class _NetForest(ExplainedForest):
         if seed is not None:
             check_integer("seed", seed, -(2**128), 2**128)
         self.n_nets, self.seed = n_nets, seed
-        self.nominal_attributes = arguments.read_nominal(nominal)
+        self.nominal_attributes = arguments.read_names("nominal_attributes", nominal)
         self.members = None if members is None else self._read_members(members)
         self._written_out = self._write_out()
 
@@ -90,6 +93,11 @@ class _NetForest(ExplainedForest):
     def _write_out(self) -> list[Any]:
         task = Task(isinstance(self, Classifier), int(self.max_size * MIB))
         listed = self.members or public_members.default(self.n_nets)
+        if self.series is not None:
+            if not any(isinstance(each, Series) for each in listed):
+                raise ValueError("series names the key of members.Series(), which is not listed.")
+            named = {"key": self.series}
+            listed = [each.clone(named) if isinstance(each, Series) else each for each in listed]
         written = [each.written_out(task) if isinstance(each, Member) else each for each in listed]
         # A member that serves only the other task is left out, so that one list serves both.
         written = [each for each in written if not isinstance(each, Member) or each.advice(task)]
@@ -103,7 +111,7 @@ class _NetForest(ExplainedForest):
 
     @property
     def _nominal(self) -> list[Hashable]:
-        return self.nominal_attributes or []
+        return [*(self.nominal_attributes or ()), *(self.series or ())]
 
     def _recipe(self, budget: int, learned: dict[str, Any] | None = None) -> Recipe:
         task = Task(isinstance(self, Classifier), budget)
@@ -146,6 +154,9 @@ class NetForestRegressor(_NetForest, Regressor):
     members
         What it is made of: any of `lanol.members`, and River regressors. `members.default()` if
         not given.
+    series
+        The features that together name a row's series, such as `["shop", "product"]`. They are
+        found if not given. An empty list makes all dated rows one series.
 
     Examples
     --------
@@ -164,8 +175,10 @@ class NetForestRegressor(_NetForest, Regressor):
         seed: int | None = None,
         confidence_level: float = 0.95,
         members: Sequence[Any] | None = None,
+        series: Collection[Hashable] | None = None,
     ) -> None:
         self.confidence_level = confidence_level
+        self.series = arguments.read_names("series", series)
         self._set_up(n_nets, max_size, nominal_attributes, seed, members)
 
 

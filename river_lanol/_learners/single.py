@@ -57,7 +57,10 @@ class LocallyAdaptive(ExplainedLearner, Compiled):
                 raise TypeError(f"{name} must be {wanted}, not {shown(part)}.")
         if max_size is not None:
             arguments.check_max_size(max_size, SMALLEST_SIZE)
-        self.max_size, self.nominal_attributes = max_size, arguments.read_nominal(nominal)
+        self.max_size, self.nominal_attributes = (
+            max_size,
+            arguments.read_names("nominal_attributes", nominal),
+        )
         self.net._check_nominal(self.nominal_attributes)
         self.net._check_is_recipe()
         self._answer_level()

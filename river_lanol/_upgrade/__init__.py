@@ -8,12 +8,13 @@ dropped. So a step only renames, converts or moves what was learned.
 from collections.abc import Mapping
 from typing import Any
 
-from river_lanol._upgrade import core, format_1, labels, store
+from river_lanol._upgrade import core, format_1, labels, series, store
 from river_lanol._upgrade.old import Old
 
 _STEPS = (
     core.upgrade,
     labels.upgrade,
+    series.upgrade,
     store.upgrade,
 )
 

@@ -1,56 +1,43 @@
 """The default forest as a forecaster."""
 
+from __future__ import annotations
+
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from river.time_series.base import Forecaster
 
-from river_lanol._learners.forest import NetForestRegressor
+from river_lanol import members
+from river_lanol._learners.forest import N_NETS, NetForestRegressor
 from river_lanol._runtime import checks
 from river_lanol._runtime.locks import check_is_between_rows, new_lock
 from river_lanol._runtime.mutating import Mutable
 from river_lanol._runtime.saving import public
-from river_lanol.time_series._past import Past
 from river_lanol.time_series._requests import Row, read_features, read_request
 
 _LONGEST_PERIOD = 100_000
-
-
-def _band(step: int) -> int:
-    """Return which forest forecasts a step. Theirs are 1, 2, 3 to 4, 5 to 8, and so on."""
-    return (step - 1).bit_length()
-
-
-def _practised_step(band: int, t: int) -> int:
-    """Return the one step of its band from which a forest learns value `t`."""
-    width = max((1 << band) // 2, 1)
-    # A hash, since a cycle would tie each step to one place in the season.
-    return (1 << band) - (t * 2654435761 >> 16) % width
+_STEP, _PLACE, _SINE, _COSINE = (("series", name) for name in ("step", "place", "sine", "cosine"))
 
 
 @public("river_lanol.time_series")
 class NetForestForecaster(Mutable, Forecaster):
-    """Forecasts each step directly, with forests over the series' own past and any features.
-
-    One forest serves step 1, one step 2, one steps 3 and 4, one 5 to 8, and so on. Each is grown
-    from the remembered past when its steps are first asked for. While no value has been negative,
-    neither is any forecast.
+    """Forecasts one series with a `NetForestRegressor`, whose rows are the series' steps.
 
     Parameters
     ----------
     period
-        The number of steps in the shortest season, such as 24 for hourly values. The last seven
-        seasons are used, so a daily period also finds a weekly pattern.
+        The number of steps in the shortest season, such as 24 for hourly values. A multiple of 24
+        is taken for a day, and has a weekly season too.
     regressor
-        The recipe for each forest, `NetForestRegressor()` by default. It is not itself trained.
+        The recipe for the forest, `NetForestRegressor()` by default. It is not itself trained.
 
     Examples
     --------
     >>> import river_lanol as lanol
     >>> model = lanol.time_series.NetForestForecaster(period=4)
-    >>> for y in [10, 20, 40, 30] * 100:
+    >>> for y in [10, 20, 40, 30] * 5:
     ...     model.learn_one(y)
     >>> [round(y) for y in model.forecast(horizon=4)]
     [10, 20, 40, 30]
@@ -65,50 +52,54 @@ class NetForestForecaster(Mutable, Forecaster):
             raise TypeError(
                 f"regressor must be a NetForestRegressor, not {checks.shown(regressor)}."
             )
-        self.period, self.regressor = period, regressor
-        self._past = Past(int(period or 1))
-        self._forests = [self._new_forest()]  # by band
-        self._lowest = math.inf
-        self._lock = new_lock()
+        self.period, self.regressor, length = period, regressor, int(period or 1)
+        self._seasons = [length, 7 * length][: (length > 1) + (length % 24 == 0)]
+        recipe = NetForestRegressor() if regressor is None else regressor.clone()
+        listed = recipe.members or members.default(recipe.n_nets)
+        own = members.Series(key=[], time=_STEP, seasons=self._seasons)
+        others = [each for each in listed if not isinstance(each, members.Series)]
+        changed: Row = {"members": [*others, own], "n_nets": N_NETS, "series": None}
+        self._forest = NetForestRegressor(**recipe._arguments() | changed)
+        self._n_steps, self._lock = 0, new_lock()
 
-    def _new_forest(self) -> NetForestRegressor:
-        return NetForestRegressor() if self.regressor is None else self.regressor.clone()
+    def _row(self, step: int, x: Row) -> Row:
+        row = x | {_STEP: step}
+        if self._seasons:
+            angle = math.tau * (step % self._seasons[0]) / self._seasons[0]
+            row[_PLACE] = step % self._seasons[-1]
+            row[_SINE], row[_COSINE] = math.sin(angle), math.cos(angle)
+        return row
 
-    def _teach(self, forest: NetForestRegressor, band: int, t: int, y: float, x: Row) -> None:
-        step = _practised_step(band, t)
-        if t - step >= self._past.first:
-            row, level = self._past.describe(t - step, step, x)
-            forest.learn_one(row, y - level)
-        else:
-            forest.learn_one(x, y, w=0.0)  # which only checks the features
+    def _rows_ahead(self, horizon: int, xs: Sequence[Row | None] | None) -> list[Row]:
+        return [self._row(*each) for each in enumerate(read_request(horizon, xs), self._n_steps)]
 
-    def _forest_for(self, step: int) -> NetForestRegressor:
-        while (band := len(self._forests)) <= _band(step):
-            forest = self._new_forest()
-            for t, (y, x) in enumerate(zip(self._past.ys, self._past.xs), self._past.first):
-                self._teach(forest, band, t, y, x)
-            self._forests.append(forest)
-        return self._forests[_band(step)]
-
-    def learn_one(self, y: float, x: Row | None = None) -> None:
-        """Learn the next value of the series, with its exogenous features."""
-        y, features = checks.read_target(y), read_features(x)
+    def learn_one(self, y: float | None, x: Row | None = None) -> None:
+        """Learn the next value, with its exogenous features. None or NaN is a missing value."""
+        features = read_features(x)
         with self._lock:
-            for band, forest in enumerate(self._forests):
-                self._teach(forest, band, self._past.end, y, features)
-            self._past.append(y, features)
-            self._lowest = min(self._lowest, y)
+            if not checks.is_missing(y):
+                self._forest.learn_one(self._row(self._n_steps, features), y)
+            self._n_steps += 1
 
-    def forecast(self, horizon: int, xs: Sequence[Row | None] | None = None) -> list[float]:
-        """Forecast the next `horizon` values. `xs` holds the exogenous features of each."""
-        rows, forecasts = read_request(horizon, xs), []
+    def forecast(
+        self, horizon: int, xs: Sequence[Row | None] | None = None, with_interval: Any = False
+    ) -> list[Any]:
+        """Forecast the next `horizon` values. `xs` holds the exogenous features of each.
+
+        `with_interval` gives a `conf.Interval` for each, at the regressor's `confidence_level`.
+        """
         with self._lock:
-            if not self._past.ys:
-                return [0.0] * horizon
-            for step, x in enumerate(rows, 1):
-                row, level = self._past.describe(self._past.end - 1, step, x)
-                forecasts.append(level + self._forest_for(step).predict_one(row))
-            return [max(y, 0.0) for y in forecasts] if self._lowest >= 0 else forecasts
+            rows = self._rows_ahead(horizon, xs)
+            return [self._forest.predict_one(row, with_interval) for row in rows]
+
+    def forecast_quantiles(
+        self, horizon: int, levels: Iterable[float], xs: Sequence[Row | None] | None = None
+    ) -> list[dict[float, float]]:
+        """Return `{level: value}` for each of the next `horizon` values."""
+        levels = list(levels) if isinstance(levels, Iterable) else levels
+        with self._lock:
+            rows = self._rows_ahead(horizon, xs)
+            return [self._forest.predict_quantiles_one(row, levels) for row in rows]
 
     def __getstate__(self) -> dict[str, Any]:
         check_is_between_rows(self._lock)
@@ -116,8 +107,12 @@ class NetForestForecaster(Mutable, Forecaster):
             return copy.deepcopy(super().__getstate__())
 
     def _save(self) -> Any:
-        return {"forests": self._forests, "past": vars(self._past), "lowest": self._lowest}
+        return {"forest": self._forest, "n_steps": self._n_steps}
 
     def _load(self, learned: Any) -> None:
-        self._forests, self._lowest = list(learned["forests"]), learned["lowest"]
-        vars(self._past).update({name: learned["past"][name] for name in vars(self._past)})
+        if past := learned.get("past"):  # before format 5, each forest was grown from these
+            self._n_steps = past["first"]
+            for y, x in zip(past["ys"], past["xs"]):
+                self.learn_one(y, x)
+        else:
+            self._forest, self._n_steps = learned["forest"], learned["n_steps"]

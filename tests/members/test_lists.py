@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from river import linear_model, naive_bayes, preprocessing, tree
 
@@ -17,7 +18,11 @@ def drifting_shops(is_classifier):
     rng, n = np.random.default_rng(0), 1200
     a, shop, wave = rng.normal(size=n), rng.integers(4, size=n), np.sin(np.arange(n) / 40)
     y = np.exp(0.1 * (a + shop + 1.5 * wave))
-    return {"a": a, "shop": named(shop)}, y > np.median(y) if is_classifier else y
+    return {
+        "a": a,
+        "shop": named(shop),
+        "day": pd.date_range("2024-01-01", periods=n),
+    }, y > np.median(y) if is_classifier else y
 
 
 @both_tasks

@@ -161,18 +161,6 @@ def test_a_sum_of_terms_takes_a_diagonal_kalman_step(member, stream, weights, la
         check_step(before, inputs, s.board.target - answer, noise, 1 - s.row.drift[0, lane], after)
 
 
-def test_series_takes_that_step_on_the_logarithm():
-    X, y = shops(540)
-    model, s = alone(members.Series(drifts=(0.4,)), X[:500], y[:500])
-    for t in range(500, 540):
-        factors = 1 + s.series_noises
-        ((before, inputs, usual, after),) = stepped_terms(
-            model, s, lambda: s.hashed.weights, X[t : t + 1], y[t : t + 1], 0
-        )
-        error, noise = np.log(y[t] / y[0]) - before[0] @ inputs, usual * factors[s.series % 128]
-        check_step(before, inputs, error, noise, 1 - 0.4 * noise / 4, after)
-
-
 def test_recent_keeps_running_means_through_changes_of_scale():
     X, y = wavy(400)
     y, horizons = y * np.linspace(1, 5, 400) + np.linspace(0, 9, 400), (1, 3, 30, np.inf)

@@ -80,6 +80,7 @@ def ruin(model, name):
 def shops(is_classifier):
     """Return rows on which every member speaks."""
     X, y = wavy(3000, is_classifier)
+    X["day"] = np.datetime64("2024-01-01") + np.arange(len(y)) // 5
     return X.assign(shop=np.resize(list("pqrst"), len(y))), y if is_classifier else y + 2
 
 

@@ -5,7 +5,7 @@ import pytest
 from river import checks, compose, datasets, metrics, time_series
 
 import river_lanol as lanol
-from river_lanol.time_series import AggregatedForecaster, NetForestForecaster, _past
+from river_lanol.time_series import AggregatedForecaster, NetForestForecaster
 
 PERIOD = 6
 
@@ -85,13 +85,11 @@ def test_members_that_are_not_ready_sleep():
 
 
 @pytest.mark.parametrize("trend", [0.0, 0.5])
-def test_the_forest_finds_season_and_trend_from_history_alone(trend, monkeypatch):
-    monkeypatch.setattr(_past, "_LEAST_MEMORY", 600)
+def test_the_forest_finds_season_and_trend_from_history_alone(trend):
     ys, model = seasonal(1200, trend), forest()
     for y in ys[:-15]:
         model.learn_one(y)
     assert np.abs(np.subtract(model.forecast(15), ys[-15:])).mean() < 0.6
-    assert len(model._past.ys) < 700
 
 
 def test_the_forest_uses_features_that_are_known_in_advance():
@@ -120,7 +118,7 @@ def test_a_saved_model_resumes_and_a_clone_starts_anew(make):
 def test_bad_input_is_refused_and_changes_nothing(make):
     ys, model, twin = seasonal(30), make(), make()
     for refused, message in [
-        (lambda: model.learn_one(np.nan), "target"),
+        (lambda: model.learn_one(np.inf), "target"),
         (lambda: model.learn_one(1.0, [2.0]), "dict"),
         (lambda: model.forecast(-1), "horizon"),
         (lambda: model.forecast(2, [{}]), "each of the 2 steps"),

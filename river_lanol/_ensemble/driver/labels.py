@@ -6,19 +6,45 @@ the members learn the row.
 
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble import contest
-from river_lanol._ensemble.board import PREDICTION
+from river_lanol._ensemble.board import HORIZON, PREDICTION
 from river_lanol._ensemble.driver import history
 from river_lanol._ensemble.driver.rounds import advise, credible_target, set_label, teach, tell
 from river_lanol._ensemble.driver.state import Driver
 from river_lanol._ensemble.driver.upkeep import observe, reset_the_broken
 from river_lanol._ensemble.notes import N_OUTPUTS, read_note
 from river_lanol._inputs.scales import TARGET, move_fence
-from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.compiling import call_stage, kernel
 from river_lanol._timing.copies import counts_copy
 from river_lanol._timing.holdout import NEVER
 from river_lanol._timing.ledger import close_note
 from river_lanol._timing.order import follow_order
 from river_lanol._timing.pace import follow_timing
+from river_lanol._timing.repeats import next_horizon
+
+
+@kernel
+def _follow_series(d: Driver) -> None:
+    if d.follower:
+        call_stage(d.codes[d.follower - 1], d.states[d.follower - 1], steps.FOLLOW, 0)
+
+
+@kernel
+def _calibrate(d: Driver) -> None:
+    for i in range(d.n_members, d.stages):
+        call_stage(d.codes[i], d.states[i], steps.CALIBRATE, 0)
+
+
+@kernel
+def _judge_earlier_forecasts(d: Driver, place: int) -> None:
+    """A row may have been asked about at several horizons. Its freshest note is at `place`."""
+    other = next_horizon(d.ledger, place, -1.0)
+    while other >= 0:
+        read_note(d.ledger, d.board, other)
+        d.board.is_late, d.is_advised, horizon = 1, 0, d.ledger.horizons[other]
+        if horizon:
+            _calibrate(d)
+        close_note(d.ledger, other)
+        other, d.board.is_late = next_horizon(d.ledger, place, horizon), 0
 
 
 @kernel
@@ -26,6 +52,7 @@ def _learn_row(d: Driver, is_judged: bool) -> None:
     board = d.board
     if is_judged and board.y == board.y:
         tell(d, steps.JUDGE, d.stages)
+    _follow_series(d)
     contest.note_miss(d.contest, board.given - board.forecast[0, PREDICTION])
     if not board.is_held:
         teach(d, steps.LEARN, credible_target(d, board.forecast[0, PREDICTION]))
@@ -52,7 +79,9 @@ def _learn_late(d: Driver, place: int) -> None:
 def _learn_history(d: Driver) -> None:
     holds_out = history.hold_out(d)
     is_judged = history.is_fair_as_it_comes(d, holds_out)
-    advise(d, d.stages, is_judged)
+    advise(d, d.stages, is_judged or d.board.has_series == 1)
+    if d.board.outlook[0, HORIZON] and not is_judged:  # a series' next period is always a fair test
+        _calibrate(d)
     _learn_row(d, is_judged)
     history.revisit(d, holds_out)
 
@@ -62,6 +91,8 @@ def _leave_to_rival(d: Driver) -> None:
     """A target beyond the fence would teach only where the fence is. The rival learns it."""
     inputs, board = d.inputs, d.board
     contest.note_miss(d.contest, board.given - inputs.mean[TARGET])
+    board.outlook[0, HORIZON] = 0.0
+    _follow_series(d)
     move_fence(inputs, board.y)
     inputs.now += 1
 
@@ -88,6 +119,8 @@ def learn(d: Driver, y: float, w: float, place: int) -> bool:
     if d.keeps_notes and d.ledger.key != board.holdout.last_key:  # a run of copies is no order
         follow_order(timing.order, board.y, timing.is_history == 1)
     is_judged = _is_judged(d, place)
+    if is_judged:
+        _judge_earlier_forecasts(d, place)
     if d.contest.rival and board.y != y:
         _leave_to_rival(d)
     elif is_judged and (timing.delay > 0 or timing.is_history):

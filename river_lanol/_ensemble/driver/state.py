@@ -33,6 +33,7 @@ class Driver(Tables):
     weights_are_absolute = integer(at_most=1)
     has_externals = scratch_integer()  # members that run in Python, and cannot be tested
     errors_end = scratch_integer()  # the members before this column learn from `errors`
+    follower = scratch_integer()  # 1 more than the stage that follows series, or 0
     is_advised = scratch_integer()  # whether the board holds the advice on the current row
     weight = scratch_real()  # its own, in the model's unit
     code = scratch_integer()  # its own

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from river_lanol._ensemble import board as steps
-from river_lanol._ensemble.board import PREDICTION
+from river_lanol._ensemble.board import HORIZON, PREDICTION
 from river_lanol._ensemble.member import Member, Task
 from river_lanol._ensemble.quantiles import curve, positive, scale, support
 from river_lanol._ensemble.quantiles.curve import LEVELS, LOGITS, N_LEVELS, PACES, PLAIN
@@ -84,7 +84,8 @@ def _quantile(s: Quantiles, level: float) -> float:
 @kernel
 def _judge(s: Quantiles) -> None:
     board, forecast, w = s.board, s.board.forecast, min(s.board.w, _HEAVIEST)
-    error, row_scale = board.y - forecast[0, PREDICTION], scale.mixed_scale(s)
+    y = board.given if board.outlook[0, HORIZON] else board.y  # a series has a scale of its own
+    error, row_scale = y - forecast[0, PREDICTION], scale.mixed_scale(s)
     if board.is_test:
         w *= _TEST_WEIGHT
     support.learn_support(s, board.y)
@@ -128,7 +129,7 @@ def run_quantiles(address: int, step: int, rows_address: int) -> None:
     s = _open(address)
     if step == steps.ADVISE:
         _advise(s)
-    elif step == steps.JUDGE and s.inputs.now:
+    elif (step == steps.JUDGE or step == steps.CALIBRATE) and s.inputs.now:
         _judge(s)
     elif step == steps.RESET:
         _begin(s)

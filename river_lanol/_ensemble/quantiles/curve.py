@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from river_lanol._ensemble.board import PREDICTION
+from river_lanol._ensemble.board import HORIZON, PREDICTION
 from river_lanol._ensemble.quantiles.scale import (
     FIRST_HASHED,
     OLD_AGE,
@@ -79,6 +79,9 @@ def draw_curve(s: Curve, scale: float) -> None:
     to_mean = (s.inputs.mean[TARGET] - board.forecast[0, PREDICTION]) * inverse
     s.to_mean = clamp(to_mean, _FARTHEST_PULL)
     s.to_usual = min(board.usual_error * inverse - 1.0, _FARTHEST_PULL)
+    if board.outlook[0, HORIZON]:  # a series' skew goes with how near to 0 it is
+        nearness = 1.0 - abs(board.forecast[0, PREDICTION]) * inverse / _FARTHEST_PULL
+        s.to_mean, s.to_usual = max(nearness, 0.0), 0.0
     curve = s.ratios[0] + s.leanings[_TO_MEAN] * s.to_mean + s.leanings[_TO_USUAL] * s.to_usual
     for column in range(1, s.n_row_terms):
         curve += s.term_ratios[s.places[column] & (s.shapes - 1)] * s.values[column]

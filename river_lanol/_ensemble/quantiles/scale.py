@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from river_lanol._ensemble.board import EXPECTED_ERROR, HORIZON, OWN_FORECAST, STACKED
 from river_lanol._ensemble.quantiles.support import Support
 from river_lanol._inputs.columns import CATEGORY_STEP, holds_categories
 from river_lanol._inputs.scales import TARGET
@@ -33,6 +34,7 @@ LONGEST_MEMORY = 3000.0  # rows of a category
 OLD_AGE = 20_000  # rows, after which steps shrink no more
 TINY = 1e-200
 _MEAN_ABSOLUTE = 0.8  # of a normal error, in standard deviations
+_LEAST_STEPS = 0.5  # of a count: a series of zeros may still have a 1
 _RECENT_RATE = 0.25
 _USUAL_MEMORY = 200.0  # rows, and
 _USUAL_WAITS = 2.0  # delays: errors tell of those a delay ahead only over as long a time
@@ -42,6 +44,7 @@ _SLOPE_RATE = 0.02
 _SLOPE_PATIENCE = 1000.0  # rows, before their steps shrink
 _CATEGORY_MEMORY = 25.0  # its rows; few, since the first errors of a series are unlike the rest
 _CATEGORY_PRIOR = 8.0  # rows' worth of belief that a new category is like the others
+_HORIZON_WEIGHT = 0.1
 _RETEST_WEIGHT = 0.15
 _COMMON_SHARE = 0.02  # of the rows, for a category
 
@@ -59,9 +62,9 @@ class Scale(Support):
     # The current row's terms, one for each column.
     n_row_terms = scratch_integer()
     n_categories = scratch_integer()
-    places = scratch(np.int32, FIRST_HASHED)
-    codes = scratch(np.int32, FIRST_HASHED)
-    values = scratch(np.float32, FIRST_HASHED)
+    places = scratch(np.int32, FIRST_HASHED + 1)
+    codes = scratch(np.int32, FIRST_HASHED + 1)
+    values = scratch(np.float32, FIRST_HASHED + 1)
     modelled = scratch_real()  # the error that they foretell
 
 
@@ -83,15 +86,17 @@ def wait(s: Scale) -> float:
 @kernel
 def category_weight(s: Scale, place: int) -> float:
     """Discount a held row, which is tested many times: a rare category would learn it by heart."""
-    if not s.board.is_test:
-        return 1.0
+    if not s.board.is_test:  # a horizon comes up in most rows, whose errors are alike for long
+        return _HORIZON_WEIGHT if s.board.outlook[0, HORIZON] else 1.0
     commonness = min(float(s.term_masses[place]) / (_COMMON_SHARE * s.n_errors + 1.0), 1.0)
     return _RETEST_WEIGHT * commonness * commonness * commonness
 
 
 @kernel
 def _usual(s: Scale) -> float:
-    return float(s.board.usual_error if s.n_errors else s.inputs.spread[TARGET])
+    if s.board.outlook[0, HORIZON]:
+        return math.hypot(s.board.outlook[0, EXPECTED_ERROR], _LEAST_STEPS * s.grain)
+    return float(s.board.usual_error or s.inputs.spread[TARGET])
 
 
 @kernel
@@ -107,15 +112,22 @@ def _place_of(s: Scale, code: int) -> int:
 @kernel
 def read_terms(s: Scale) -> None:
     inputs, n_categories, log_ratio = s.inputs, 0, 0.0
-    n_columns = min(inputs.n_columns, FIRST_HASHED)
+    horizon, n_columns = s.board.outlook[0, HORIZON], min(inputs.n_columns, FIRST_HASHED)
     for column in range(n_columns):
         z = inputs.z[column >> 3, column & 7]
         place, value = column, clamp(float(z), 2.0)
-        if holds_categories(inputs, column):
+        if holds_categories(inputs, column) and horizon:  # the series knows its own errors
+            value = 0.0
+        elif holds_categories(inputs, column):
             code = s.codes[column] = int(z / CATEGORY_STEP) + 31 * column
             place, value, n_categories = _place_of(s, code), 1.0, n_categories + 1
         s.places[column], s.values[column] = place, value
         log_ratio += s.error_slopes[place] * value
+    if s.board.has_series:  # half an octave of horizons is one more category
+        code = s.codes[n_columns] = 1 + int(2.0 * math.log2(2.0 * horizon + 1.0))
+        s.places[n_columns], s.values[n_columns] = _place_of(s, code), 1.0
+        log_ratio += s.error_slopes[s.places[n_columns]]
+        n_columns, n_categories = n_columns + 1, n_categories + 1
     s.n_row_terms, s.n_categories = n_columns, n_categories
     s.modelled = _usual(s) * math.exp(clamp(log_ratio, 6.0))
 
@@ -139,8 +151,14 @@ def post_guesses(s: Scale) -> None:
     forecast[0, _BALLS], forecast[0, _RECENT] = local, recent
     forecast[0, _MODELLED], forecast[0, _HINT] = s.modelled, usual * unrest
     forecast[0, _DISAGREEMENT] = board.disagreement
+    spread = s.inputs.spread[TARGET]
+    if board.outlook[0, HORIZON]:  # errors on other rows may be those of other series
+        gap, most = abs(board.outlook[0, STACKED] - board.outlook[0, OWN_FORECAST]), 6.0 * usual
+        forecast[0, _BALLS], forecast[0, _RECENT] = usual, min(0.5 * usual + gap, most)
+        forecast[0, _HINT] = min(2.0 * board.disagreement, most)
+        spread = min(spread, abs(board.outlook[0, OWN_FORECAST]) + usual)
     if s.inputs.missed:  # errors of two sources add as squares
-        added = _MEAN_ABSOLUTE * s.inputs.spread[TARGET] * math.sqrt(min(s.inputs.missed, 1.0))
+        added = _MEAN_ABSOLUTE * spread * math.sqrt(min(s.inputs.missed, 1.0))
         for guess in range(4):
             forecast[0, guess] = math.hypot(forecast[0, guess], added)
 
@@ -175,7 +193,10 @@ def learn_scale(s: Scale, error: float, scale: float, w: float) -> None:
 def follow_errors(s: Scale, error: float, w: float) -> None:
     """Count an absolute error into the running means."""
     board, s.n_errors = s.board, s.n_errors + w
+    if board.outlook[0, HORIZON]:
+        return
     rate = w / min(s.n_errors, _USUAL_MEMORY + _USUAL_WAITS * wait(s))
+    rate = rate if board.usual_error else 1.0
     board.usual_error += (error + 1e-290 - board.usual_error) * rate
     s.usual_disagreement += (board.forecast[0, _DISAGREEMENT] - s.usual_disagreement) * rate
     s.recent_error += (error + 1e-290 - s.recent_error) * max(rate, _RECENT_RATE * w)

@@ -7,6 +7,7 @@ rows, by how far ahead the answer looks beside all that has been seen.
 
 import math
 
+from river_lanol._ensemble.board import HORIZON
 from river_lanol._ensemble.quantiles.curve import MEDIAN, Curve
 from river_lanol._ensemble.quantiles.scale import TINY, wait
 from river_lanol._ensemble.quantiles.support import bounds
@@ -34,7 +35,7 @@ class Widening(Curve):
 def widened_curve(s: Widening, scale: float) -> Vector:
     timing, median = s.timing, s.curve[0, MEDIAN]
     stretched = (s.curve[0] - median) * s.stretch + median
-    if timing.usual_delay < 1.0 or not timing.order.is_ordered:
+    if timing.usual_delay < 1.0 or not timing.order.is_ordered or s.board.outlook[0, HORIZON]:
         return stretched
     ahead = min(timing.usual_delay / s.inputs.now, 1.0)
     added_variance = _LATER_VARIANCE * ahead
@@ -66,7 +67,7 @@ def hold_own(s: Widening, lower: float, upper: float, miss_rate: float) -> None:
     """Learn from the interval that the model noted for the current row."""
     if not s.timing.is_history and s.handed_until != s.inputs.now + 1:
         step = min(_OWN_STEP, _STEP_PER_WAIT / (wait(s) + 1.0))
-        _hold(s, s.board.y, lower, upper, miss_rate, step)
+        _hold(s, s.board.given, lower, upper, miss_rate, step)
 
 
 @kernel

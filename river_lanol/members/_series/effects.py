@@ -1,0 +1,138 @@
+"""What series share: the effects of the calendar, of offers, prices and weather.
+
+An effect is the logarithm of a factor, and a sum of hashed terms. Each term has two weights: the
+one that is being learned, and the one that it had before the period in which it was last taught.
+That period's rows get the earlier one. Otherwise a term that names a date would soak up whatever
+the date did to all series, and seem to have foreseen it.
+"""
+
+import math
+
+import numpy as np
+
+from river_lanol._inputs.calendar import HALF_HOUR, HOUR_OF_WEEK, MONTH, MOVABLE_DAY, PLAIN
+from river_lanol._inputs.calendar import is_slot_of_time as is_calendar
+from river_lanol._math import buckets, terms
+from river_lanol._math.buckets import Buckets
+from river_lanol._math.scalars import clamp
+from river_lanol._math.terms import CERTAINTY, WEIGHT, Terms
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.fields import part, scratch, scratch_integer
+from river_lanol._runtime.lanes import Vector, scramble
+from river_lanol.members._series.key import MOST_KEYS, Key
+from river_lanol.members._series.spacing import DAY, WEEK
+
+_TIME_OF_WEEK, _MONTH, _OWN_MONTH, _HOLIDAY, _CATEGORY = range(5)  # the kinds of term
+_SLOPE, _OWN_SLOPE, _KNOT, _SLOPE_BY_TIME = range(5, 9)
+# How far each moves the logarithm, in each lane.
+PRIORS = (
+    (0.1, 0.02, 0.0, 0.0),
+    (0.05, 0.04, 0.0, 0.0),
+    (0.03, 0.005, 0.0, 0.0),
+    (0.02, 0.005, 0.0, 0.0),
+    *((prior,) * 4 for prior in (0.05, 0.12, 0.03, 0.06, 0.02)),
+)
+MOST_TERMS = 64
+_LEARNED, _EARLIER = range(2)  # as outputs; the certainty of the second holds the period
+_CLOCK = 2**24 - 1  # a float32 holds a period up to here
+_DRIFT = 1.5e-3  # the share of its certainty that a weight loses in a period
+_REDUNDANCY = 6.0  # rows say less than their errors suggest, since those have much in common
+
+
+class Effects(Key):
+    row = part(Terms)
+    hashed = part(Buckets)
+    priors = scratch(np.float32, len(PRIORS), 4)
+    term_keys = scratch(np.int32, MOST_TERMS)
+    n_owners = scratch_integer()
+    owners = scratch(np.int64, MOST_KEYS)  # the key's values, as hashes
+    effects = scratch(np.float32, 1, 4)
+
+
+@kernel
+def _list_term(s: Effects, kind: int, owner: int, code: float, value: float) -> None:
+    i = s.row.n
+    if i < MOST_TERMS:
+        key = s.term_keys[i] = buckets.term_key(0, scramble(owner, code))
+        s.row.places[i] = buckets.find_bucket(s.hashed, key)
+        s.row.values[i], s.row.n = s.priors[kind] * value, i + 1
+
+
+@kernel
+def _is_key(s: Effects, slot: int) -> bool:
+    for k in range(s.n_keys):
+        if s.inputs.name_code[slot] == s.key_names[k]:
+            return True
+    return False
+
+
+@kernel
+def _list_calendar(s: Effects, slot: int, role: int, value: float) -> None:
+    if role == MONTH:
+        _list_term(s, _MONTH, -slot, value, 1.0)
+        if s.n_owners > 1 or s.step <= DAY:  # or else that is the series' own season
+            for k in range(s.n_owners):
+                _list_term(s, _OWN_MONTH, s.owners[k] - slot, value, 1.0)
+    elif role < MONTH:
+        if s.step < DAY or (role == HOUR_OF_WEEK and s.step < WEEK):
+            _list_term(s, _TIME_OF_WEEK, -slot, value, 1.0)
+    elif s.step <= WEEK or role == MOVABLE_DAY:  # which tells a month's weekdays
+        _list_term(s, _HOLIDAY, -slot, value, 1.0)
+
+
+@kernel
+def _list_number(s: Effects, slot: int, z: float, half_hour: float) -> None:
+    """Add a slope, a piecewise linear curve, and slopes by the key and by the time of day."""
+    knot = math.floor(z)
+    _list_term(s, _SLOPE, slot, -1.0, z)
+    _list_term(s, _KNOT, slot, knot - 10.0, knot + 1.0 - z)
+    _list_term(s, _KNOT, slot, knot - 9.0, z - knot)
+    if half_hour >= 0.0:
+        _list_term(s, _SLOPE_BY_TIME, slot, half_hour + 0.5, z)
+    for k in range(s.n_owners):
+        _list_term(s, _OWN_SLOPE, s.owners[k] + slot, -1.0, z)
+
+
+@kernel
+def read_effects(s: Effects) -> None:
+    inputs, s.row.n, s.n_owners, half_hour = s.inputs, 0, 0, -1.0
+    for i in range(inputs.n_values):
+        slot, value = int(inputs.row_slots[i]), inputs.row_values[i]
+        if _is_key(s, slot) and s.n_owners < MOST_KEYS:
+            s.owners[s.n_owners], s.n_owners = scramble(slot, value), s.n_owners + 1
+        elif inputs.role[slot] == HALF_HOUR and s.step < DAY:
+            half_hour = value
+    for i in range(inputs.n_values):
+        slot, value = int(inputs.row_slots[i]), inputs.row_values[i]
+        role, column = int(inputs.role[slot]), int(inputs.column_of[slot])
+        if is_calendar(role):
+            _list_calendar(s, slot, role, value)
+        elif role != PLAIN or _is_key(s, slot) or inputs.name_code[slot] == s.time_names[0]:
+            continue
+        elif inputs.is_category[slot]:
+            _list_term(s, _CATEGORY, slot, value, 1.0)
+        elif column:
+            _list_number(s, slot, clamp(float(inputs.z[column >> 3, column & 7]), 4.0), half_hour)
+    weights, s.effects[0] = s.hashed.weights, 0.0
+    for i in range(s.row.n):
+        at = s.row.places[i]
+        is_taught = weights[at, _EARLIER, CERTAINTY, 0] == s.period & _CLOCK
+        s.effects[0] += s.row.values[i] * weights[at, _EARLIER if is_taught else _LEARNED, WEIGHT]
+
+
+@kernel
+def learn_effects(s: Effects, miss: Vector, slope: Vector, w: float) -> None:
+    """Take a Kalman step. `slope` is how far `miss` falls as the effect rises."""
+    row, weights = s.row, s.hashed.weights
+    miss += slope * s.effects[0]
+    for i in range(row.n):
+        at = row.places[i] = row.places[i] or buckets.claim_bucket(s.hashed, s.term_keys[i])
+        miss -= slope * row.values[i] * weights[at, _LEARNED, WEIGHT]
+        if weights[at, _EARLIER, CERTAINTY, 0] != s.period & _CLOCK:
+            weights[at, _EARLIER, CERTAINTY, 0] = s.period & _CLOCK
+            weights[at, _EARLIER, WEIGHT] = weights[at, _LEARNED, WEIGHT]
+    row.noise[0] += (miss * miss + 1e-3 - row.noise[0]) * 0.01
+    gain = slope / (row.noise[0] * _REDUNDANCY)
+    kept = 1.0 - _DRIFT / (50.0 + s.n_series)
+    terms.step_terms(row, weights, _LEARNED, miss * gain, slope * gain, w, kept)
+    buckets.make_room(s.hashed, row.n)

@@ -1,0 +1,87 @@
+"""How far apart a series' dates are, and the seasons that follow from that."""
+
+import numpy as np
+
+from river_lanol._runtime.compiling import kernel
+from river_lanol._runtime.fields import integer, real, scratch_real
+from river_lanol.members._series.panel import Panel
+
+HOUR, DAY, WEEK, YEAR = 3600.0, 86_400.0, 604_800.0, 31_556_952.0
+MONTH = YEAR / 12
+_FIRST_PERIOD = 2**40  # so that none is negative
+_LONGEST_SEASON = 2016  # periods: a week of five minutes
+_JITTER = 0.15  # of a period
+_MOST_VOTES = 64
+_REGULAR, _MEMORY = 0.7, 500
+
+
+class Spacing(Panel):
+    has_given_seasons = integer(at_most=1)
+    step = real()  # seconds, or 0 until a series has had two dates
+    origin = real()
+    n_votes = integer()
+    voted_at = real()
+    n_gaps = integer()
+    regular_share = real()  # of the labels of known series: those of a later period
+    time = scratch_real()  # the row's, by its wall clock; NaN if it has none
+
+
+@kernel
+def period_of(s: Spacing, time: float) -> int:
+    periods = (time - s.origin) / s.step if s.step else 0.0
+    return _FIRST_PERIOD + int(np.rint(min(max(periods, -1e12), 1e12)))
+
+
+@kernel
+def is_regular(s: Spacing) -> bool:
+    return s.step > 0.0 and s.regular_share > _REGULAR  # type: ignore[no-any-return]
+
+
+@kernel
+def _rounded(gap: float) -> float:
+    """Return a whole number of the largest unit that nearly divides the gap."""
+    for unit in (MONTH, DAY, HOUR, 60.0, 1.0):
+        step = np.rint(gap / unit) * unit
+        if step and abs(gap - step) < (0.07 if unit == MONTH else _JITTER) * unit:
+            return float(step)
+    return max(float(np.rint(gap * 1e3)), 1.0) * 1e-3
+
+
+@kernel
+def _length(s: Spacing, cycle: float) -> int:
+    n = np.rint(cycle / s.step)
+    return int(n) if 2 <= n <= _LONGEST_SEASON and abs(n * s.step / cycle - 1.0) < 0.005 else 0
+
+
+@kernel
+def set_step(s: Spacing, step: float) -> None:
+    """Records count in periods, so they begin anew."""
+    s.step, s.origin, s.n_votes, s.n_gaps, s.regular_share = step, s.time, 0, 0, 1.0
+    s.n_series, s.n_heads, s.series = 0, 0, -1
+    if step and not s.has_given_seasons:
+        s.short, s.long = _length(s, DAY), _length(s, WEEK)
+        if not s.short:
+            s.short, s.long = s.long or _length(s, YEAR) or _length(s, HOUR), 0
+
+
+@kernel
+def follow_gap(s: Spacing, gap: float) -> bool:
+    """Take in the time since the series' last label, and say whether this one continues it.
+
+    The commonest gap becomes the step, by Boyer and Moore's vote, in which each date votes once.
+    """
+    if gap > 0.0 and s.time != s.voted_at:
+        s.voted_at = s.time
+        if _rounded(gap) == s.step:
+            s.n_votes = min(s.n_votes + 1, _MOST_VOTES)
+        elif s.n_votes:
+            s.n_votes -= 1
+        else:
+            set_step(s, _rounded(gap))
+            return False
+    if not s.step:
+        return False
+    off_grid = abs((s.time - s.origin) / s.step - (s.period - _FIRST_PERIOD))
+    goes_on, s.n_gaps = s.period > s.last and off_grid < _JITTER, min(s.n_gaps + 1, _MEMORY)
+    s.regular_share += (goes_on + 1e-20 - s.regular_share) / (s.n_gaps + 1.0)
+    return bool(goes_on)
