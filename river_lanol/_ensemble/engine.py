@@ -79,17 +79,26 @@ class Engine(Capacity):
                 if request == contest.PROMOTE and self.rival:
                     self.rival.parts["timing"].health = self.parts["timing"].health
                     self.rival.succeed()
-                self.rival = Rival(self) if request == contest.START else None
+                self.rival = None
+                if request == contest.START:
+                    self.rival = self._new_rival()
+                    self.rival.refit(self.inputs.slots, self.inputs.outputs)
                 self.rewire()
+
+    def _new_rival(self) -> Rival:
+        """It gets the early labels that wait, or it would win by their dates alone."""
+        rival, waiting = Rival(self), self.parts["waiting"]
+        if waiting.n_dated:
+            waiting.must_relearn = 0
+            rival.parts["waiting"] = waiting.resized()
+            rival.inputs.weight_unit = self.inputs.weight_unit
+            assembly.join(rival.parts)
+        return rival
 
     def _relearn(self) -> None:
         """Give way to a new model, and to the queue, which holds every row learned so far."""
-        successor = self.rival = Rival(self)
-        successor.parts["waiting"] = self.parts["waiting"]
-        successor.parts["waiting"].must_relearn = 0
-        successor.inputs.weight_unit = self.inputs.weight_unit
-        assembly.join(successor.parts)
-        successor.succeed()
+        self.rival = self._new_rival()
+        self.rival.succeed()
         self.parts["contest"].rows_before = self.parts["contest"].promoted_at = 0
 
     @property

@@ -23,6 +23,7 @@ from river_lanol._timing.ledger import Ledger, claim_note
 
 _WAIT_MEMORY = 20.0  # rows of a class
 _SHARE_MEMORY = 500.0  # labels
+_HASTE = 1.15  # so that few of a day's early rows are left to come in one run at its end
 _EARLY = 0.6  # of the usual wait
 _SHORTEST_WAIT = 32.0  # predictions
 _AT_THE_FRONT = 0.3  # of the slowest class's lag
@@ -54,6 +55,7 @@ class Waiting(Tables):
     longest_lag = real()
     n_stalled = real()  # labels at the front since `latest` moved
     usual_stall = real()
+    n_early = integer()
     early_share = real()  # of recent labels
     tie_credit = real()  # for early rows of the very date that the slow labels are at
     last_label = integer()
@@ -62,6 +64,7 @@ class Waiting(Tables):
 
     def shrink(self, room: int) -> None:
         self.queue.shrink(room)
+        self.n_released = min(self.n_released, self.queue.n_rows)
 
     def forget_slots(self, slots: list[int]) -> None:
         self.queue.forget_slots(slots)
@@ -121,8 +124,10 @@ def _is_early_by_date(s: Waiting, date: float, label: int) -> bool:
     lag, s.last_label = max(s.latest - date, 0.0), label
     s.waits[label, _LAG] += (lag + 1e-20 - s.waits[label, _LAG]) / min(turns + 1.0, _WAIT_MEMORY)
     is_slow = s.waits[label, _LAG] >= _AT_THE_FRONT * s.longest_lag
-    s.early_share += (1.0 - is_slow + 1e-20 - s.early_share) / _SHARE_MEMORY
-    s.tie_credit = min(s.tie_credit + s.early_share, 2.0)
+    s.n_early += not is_slow
+    memory = min(_WAIT_MEMORY + 4.0 * s.n_early, _SHARE_MEMORY)
+    s.early_share += (1.0 - is_slow + 1e-20 - s.early_share) / memory
+    s.tie_credit = min(s.tie_credit + _HASTE * s.early_share, 2.0)
     s.n_stalled += date >= s.latest or not is_slow
     if is_slow:
         s.longest_lag += (lag + 1e-20 - s.longest_lag) / _WAIT_MEMORY
@@ -188,9 +193,9 @@ def next_due(s: Waiting) -> int:
         s.n_released = 0
         return -1
     time, axis = queue.row_times[row], _SERIALS
-    is_overdue = s.ledger.n_opened - time > s.longest_wait / _EARLY
+    is_overdue = abs(s.ledger.n_opened - time) > s.longest_wait / _EARLY
     if queue.row_draws[row] < 0.0:
-        axis, is_overdue = _DATES, s.latest - time > s.longest_lag / _EARLY or _has_stalled(s)
+        axis, is_overdue = _DATES, _has_stalled(s)
     if time > s.fronts[axis, _REACHED] and not is_overdue:
         return -1
     if axis == _DATES and time == s.fronts[axis, _REACHED] and not is_overdue:

@@ -24,7 +24,7 @@ from river_lanol.combiners._running import HEAVIEST_ROW
 
 Probabilities = dict[Any, float]
 Advice = dict[int, Probabilities]  # by member, for those awake
-Said = tuple[Advice, dict[Any, list[float]]]  # and the mixes of each class
+Said = tuple[Advice, dict[Any, list[float]], Probabilities]  # each class's mixes, and the answer
 
 
 def _votes(model: Any, x: Row, keywords: Keywords) -> Probabilities:
@@ -168,10 +168,11 @@ class AggregatedClassifier(Aggregated, base.Classifier):
     def _consult(self, x: Row, keywords: Keywords) -> tuple[Probabilities, Said]:
         advice = self._ask(x, keywords)
         mixes = self._mix_classes(advice)
-        return self._blend(mixes), (advice, mixes)
+        answer = self._blend(mixes)
+        return answer, (advice, mixes, dict(answer))
 
     def _judge(self, said: Said, y: Any, w: float, delay: int) -> None:
-        advice, mixes = said
+        advice, mixes, _ = said
         # Weights that are positive and sum to 1 need only the label's own probability.
         is_convex = self.combiner is None or isinstance(self.combiner, ConvexCombiner)
         for label, x in self._forecasts(advice, [y] if is_convex else [*mixes, y]).items():
@@ -192,8 +193,8 @@ class AggregatedClassifier(Aggregated, base.Classifier):
             return super().health | {"watched_class": str(self._watched) if self._counts else None}
 
     def _report(self, said: Said, y: Any, w: float) -> None:
-        if y in self._counts and said[1]:
-            given, watched = self._blend(said[1]), self._watched
+        given, watched = said[2], self._watched
+        if y in given and watched in given:
             hit = bool(y == watched)
             self._notebook.count_class(w, given[y], self._share(y), given[watched], hit)
 

@@ -52,7 +52,7 @@ class MLPoly(ConvexCombiner):
     """Polynomial weights with a rate for each expert.
 
     With r the weighted mean loss less the expert's own, an expert weighs [Σr]₊ / (1 + Σr²). If all
-    awake weights are 0, the priors decide. A poor expert gets a weight of exactly 0.
+    awake weights are 0, the priors decide. So the rule can drop a poor expert entirely.
 
     Parameters
     ----------

@@ -64,6 +64,7 @@ class Stack(Tables):
     awake = scratch(np.float32, "chunks", 4)
     shares = scratch(np.float32, "chunks", 4)  # the priors of those awake, summing to 1
     awake_prior = scratch_real()
+    departed = scratch_real()  # the sum of their departures
     origin = scratch_real()  # a regressor's prior mix
     values = scratch(np.float32, "outputs", "columns")  # the advice, then the candidates
     errors = scratch(np.float32, "outputs", "columns")
@@ -158,6 +159,7 @@ def mix(s: Stack, advice: Any, first: int, n_outputs: int) -> None:
         s.shares[chunk] = s.merits[chunk] * s.awake[chunk] * (1.0 / (prior + 1e-30))
         s.gain[chunk] = s.departures[0, 0, chunk] * s.awake[chunk]
         departed += total(s.gain[chunk])
+    s.departed = departed
     for output in range(n_outputs):
         usual, departure = s.shares[0] * 0.0, s.gain[0] * 0.0
         for chunk in range(s.chunks):
@@ -184,9 +186,7 @@ def mix(s: Stack, advice: Any, first: int, n_outputs: int) -> None:
 @kernel
 def weight_of(s: Stack, piece: int) -> float:
     """Return a piece's weight in the regressor's mix that has just been made."""
-    trust, chunk, lane, departed = s.candidate_trust, piece >> 2, piece & 3, 0.0
-    for other in range(s.chunks):
-        departed += total(s.gain[other])
+    trust, chunk, lane, departed = s.candidate_trust, piece >> 2, piece & 3, s.departed
     share = s.shares[chunk, lane]
     weight = (s.gain[chunk, lane] - share * departed) * (
         trust[0, BOLD] + _CAUTION * trust[0, CAUTIOUS]

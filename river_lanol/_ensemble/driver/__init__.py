@@ -14,6 +14,7 @@ from river_lanol._inputs.columns import read_columns, read_row
 from river_lanol._inputs.rows import Rows, open_rows
 from river_lanol._inputs.scales import take_weight
 from river_lanol._runtime.compiling import call_stage, kernel, stage
+from river_lanol._runtime.lanes import scramble
 from river_lanol._store.log import recall_row
 from river_lanol._timing import waiting
 from river_lanol._timing.absence import note_question
@@ -62,9 +63,11 @@ def _take_label(d: Driver, rows: Rows, row: int) -> bool:
     waits = inputs.is_classifier and d.keeps_notes and waiting.defers(d.waiting, place, y, w)
     if d.waiting.must_relearn:
         d.contest.request = contest.START
+    key = ledger.key
     due = first_due = waiting.next_due(d.waiting)
     while due >= 0:
         recall_row(queue, due)
+        ledger.key = scramble(queue.row_times[due], 1.0 * due)  # it is no copy of the current row
         read_columns(inputs)
         its_place, d.is_advised = int(queue.row_draws[due]), 0
         if not 0 <= its_place < ledger.n_notes or ledger.serials[its_place] != queue.row_times[due]:
@@ -74,6 +77,7 @@ def _take_label(d: Driver, rows: Rows, row: int) -> bool:
     if waits:
         return is_called
     if first_due >= 0:
+        ledger.key = key
         read_row(inputs, rows, row)
         read_columns(inputs)
     return learn(d, y, w, place) | is_called
