@@ -1,4 +1,4 @@
-"""Self-scaling combiners are judged by the mix that they issued, and keep what they have learned."""
+"""Self-scaling combiners are judged by the mix that they issued, and keep what they learned."""
 
 import datetime
 import pickle
