@@ -47,7 +47,9 @@ def _follow_advice(old: Old, blank: Capacity, advice: Mapping[str, Any]) -> None
             elif field == "covariance":
                 square = fields[name].reshape(fields[name].shape[1], -1)[np.ix_(source, source)]
                 new.reshape(new.shape[1], -1)[np.ix_(to, to)] = square
-            elif field != "chunks" and getattr(new, "dtype", None) != np.int32:  # no index
+            elif field == "leaders":
+                new[:] = [to[source == piece].sum() for piece in fields[name]]
+            elif field != "chunks":
                 continue
             fields[name] = new
 
