@@ -107,7 +107,7 @@ def step_metric(s: Metric, w: float) -> None:
         moved = (
             s.log_factors[eight] * (1.0 - _FACTOR_DECAY * pace * pace) - step * _FACTOR_RATE * pace
         )
-        s.log_factors[eight] = minimum(maximum(moved, -6.0), 6.0)
+        s.log_factors[eight], s.gradient[eight] = minimum(maximum(moved, -6.0), 6.0), 0.0
     age_step = min(max(by_age / np.sqrt(s.squared_gradients[0, 0] + 1e-20), -20.0), 20.0) * min(
         w, 4.0
     )
