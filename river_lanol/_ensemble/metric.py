@@ -21,9 +21,9 @@ from river_lanol._timing.pace import Timing
 _AGE_WEIGHT = 2e-5  # of one row, at first
 _RELEVANCE_POWER, _LATE_POWER = 0.4, 0.7  # late labels teach the factors less
 _IMPORTANCE_POWER = 1.5
-_FACTOR_RATE = 0.022
-_FACTOR_DECAY = 0.0003
-_SETTLING = 8000.0  # rows of one law, after which the steps shrink
+_FACTOR_RATE = 0.033
+_FACTOR_DECAY = 0.0006
+_SETTLING = 3500.0  # rows of one law, after which the steps shrink
 _AGE_RATE = 0.03
 _STEP_MEMORY = 200.0  # rows
 

@@ -24,7 +24,7 @@ from river_lanol._runtime.fields import integer, scratch_integer
 from river_lanol._timing.pace import rehearsals
 
 VOTES = 3  # which of a net's bases is KNN
-_UNFLOORED = 0.95  # KNN's floor suits a logit; a mix of shares needs far less
+_UNFLOORED = 0.85  # KNN's floor suits a logit; a mix of shares needs far less
 _BUDGET_PER_EFFECT = 2048  # bytes
 _AMPLE_BUDGET = 2**25  # past it they take half that share, since all are written at the start
 

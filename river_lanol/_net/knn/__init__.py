@@ -68,6 +68,6 @@ class KNN(Member):
 
     def new_state(self, task: Task) -> vote.Vote:
         s = vote.Vote(effort=self.effort)
-        s.powers[0] = (6, 14, 2.5, 9) if task.is_classifier else (4, 10, 2, 4)
+        s.powers[0] = (8, 19, 3.3, 12) if task.is_classifier else (4, 10, 2, 4)
         s.powers[0] *= self.sharpness
         return s

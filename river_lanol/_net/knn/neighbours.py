@@ -18,9 +18,9 @@ from river_lanol._timing.holdout import is_distinctive
 from river_lanol._timing.pace import horizon
 
 WEIGHTS, TARGETS, ERRORS, AGES, DISTANCES, LOG_NEARNESS = range(6)  # the rows of `found`
-# Added to every distance, so that a duplicate row does not outvote all others: a length, and a
-# share of the farthest distance found.
-_NEAR, _NEAR_SHARE = 5e-4, 0.1
+# Added to every distance, so that a duplicate row does not outvote all others: a share of the
+# farthest distance found, and a length. A plane needs the finest distances, and classes do not.
+_NEAR_SHARE, _NEAR, _NEAR_FOR_CLASSES = 0.1, 5e-4, 0.02
 _LARGEST = 1e6  # a standardised target, or the index of a class
 _PLANE_POWER, _RIDGE, _SWEEPS = 4.0, 0.01, 3
 _LEAST_SLOPED = 0.04  # the weight that a column needs to get a slope
@@ -65,7 +65,8 @@ def find(s: Neighbours, n_followed: int, n_hidden: int) -> None:
     s.found[TARGETS] = minimum(maximum(s.found[TARGETS], -_LARGEST), _LARGEST)
     s.found[ERRORS] *= min(inverse, 1e38)
     if total(s.found[WEIGHTS]) > 0.0:
-        near = _NEAR * UNIT + _NEAR_SHARE * store.keys[0, n - 1]
+        near = (_NEAR_FOR_CLASSES if inputs.is_classifier else _NEAR) * UNIT
+        near += _NEAR_SHARE * store.keys[0, n - 1]
         distances = s.found[DISTANCES] = (store.keys[0] + near) * (1.0 / UNIT)
         s.n_found, s.found[LOG_NEARNESS] = n, lanes.log(lanes.least(distances) / distances)
 

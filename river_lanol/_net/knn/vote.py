@@ -26,7 +26,7 @@ from river_lanol._runtime.lanes import above, total
 from river_lanol._store.search import FAN, offsets_of
 from river_lanol._timing.pace import horizon
 
-LEAST_VOTE = 0.003
+LEAST_VOTE = 0.001
 _LEAST_BEAM, _MORE_BEAM = 4, 12  # balls; the more, the more the stacker trusts the vote
 _MANY_COLUMNS = 10.0
 _FULL_TRUST = 0.8
@@ -109,8 +109,10 @@ def learn_metric(s: Vote) -> None:
     if inputs.is_classifier:
         said = above(0.5, abs(said - target))
     answer, gradient = total(said * s.shares[0]), s.metric.gradient
-    error = 1.0 / (answer + 0.3) if inputs.is_classifier else clamp(target - answer, 2.0)
+    error = 1.0 / (answer + 0.15) if inputs.is_classifier else clamp(target - answer, 2.0)
     pulls = (said - answer) * s.shares[0] / s.found[DISTANCES] * error
+    for eight in range(len(gradient)):
+        gradient[eight] = 0.0
     for column in range(1, inputs.n_columns):
         gradient[column >> 3, column & 7] = total(abs(offsets_of(s.store, column)) * pulls)
     gradient[0, 0] = total(s.found[AGES] * pulls) if s.store.age_price else 0.0
