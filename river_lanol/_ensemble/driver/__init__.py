@@ -4,6 +4,7 @@ import math
 
 from river_lanol._ensemble import board as steps
 from river_lanol._ensemble import contest
+from river_lanol._ensemble.board import HORIZON
 from river_lanol._ensemble.driver import answers
 from river_lanol._ensemble.driver.labels import learn
 from river_lanol._ensemble.driver.rounds import advise
@@ -116,7 +117,8 @@ def _take_row(d: Driver, rows_address: int, row: int, mode: int) -> None:
         _ask(d, rows, row, mode | modes.PREDICT * is_scored, _OWN, id)
         if s.rival:
             _ask(rival, rows, row, mode | modes.PREDICT * is_scored, _RIVAL, id)
-    leader = rival if s.rival and s.lead > 0.0 else d
+    # A rival's lead on the last labels says little of periods that lie further ahead.
+    leader = rival if s.rival and s.lead > 0.0 and d.board.outlook[0, HORIZON] <= 1.0 else d
     if mode & modes.PREDICT:
         for output in range(d.inputs.n_outputs):
             rows.answers[row, output] = leader.board.answer[output]

@@ -35,7 +35,7 @@ PRIORS = (
 MOST_TERMS = 64
 _LEARNED, _EARLIER = range(2)  # as outputs; the certainty of the second holds the period
 _CLOCK = 2**24 - 1  # a float32 holds a period up to here
-_DRIFT = 1.5e-3  # the share of its certainty that a weight loses in a period
+_DRIFT = 6e-5  # the share of its certainty that a weight loses in a period
 _REDUNDANCY = 6.0  # rows say less than their errors suggest, since those have much in common
 
 
@@ -133,6 +133,6 @@ def learn_effects(s: Effects, miss: Vector, slope: Vector, w: float) -> None:
             weights[at, _EARLIER, WEIGHT] = weights[at, _LEARNED, WEIGHT]
     row.noise[0] += (miss * miss + 1e-3 - row.noise[0]) * 0.01
     gain = slope / (row.noise[0] * _REDUNDANCY)
-    kept = 1.0 - _DRIFT / (50.0 + s.n_series)
+    kept = 1.0 - _DRIFT / s.n_series
     terms.step_terms(row, weights, _LEARNED, miss * gain, slope * gain, w, kept)
     buckets.make_room(s.hashed, row.n)

@@ -35,8 +35,8 @@ _M, _SHORT_RATE, _LONG_RATE, _FIRST_SHORT_RATE, _FIRST_LONG_RATE = range(9, 14)
 _REACH, _EFFECT_M = range(14, 16)
 RATES = (
     *((0.025, 0.15, 0.1, 0.25), (0.45, 0.75, 0.9, 0.1), (0.1, 0.04, 0.4, 0.9)),
-    *((5e-5, 0.001, 3e-4, 0.01), (0.005, 0.0, 0.1, 0.0), (0.0, 3e-4, 0.0, 0.45)),
-    *((1e-4, 0.06, 0.05, 0.007), (0.01, 0.1, 0.2, 0.1), (0.1, 0.05, 0.1, 0.1)),
+    *((5e-5, 0.001, 3e-4, 0.01), (0.005, 0.0, 0.1, 1e-4), (0.0, 3e-4, 0.0, 0.45)),
+    *((1e-4, 0.06, 0.05, 0.007), (0.01, 0.1, 0.2, 1e-4), (0.1, 0.05, 0.1, 0.1)),
     (0.9, 0.7, 0.75, 0.9),
     (0.01, 0.05, 0.45, 0.4),
     (0.02, 0.1, 0.3, 0.1),
@@ -47,6 +47,7 @@ RATES = (
 )
 _LAGGED = 3  # the lane whose effects are taken out of the last labels; it has no calendar
 _SIZE_MEMORY = 12.0  # periods, or two seasons
+_FIRST_WEIGHT = 0.2  # for the effects, of a label in the first season, whose error is mostly that
 _PEAK_KEPT = 0.995
 TINY = 1e-30
 
@@ -84,6 +85,11 @@ def with_effects(s: Smoothing, chunk: int) -> Vector:
         said = s.bare[chunk] * s.factors[0, _LAGGED] + s.shifts[0, _LAGGED]
     top = maximum(s.bare[chunk], 2.0 * s.records[s.at + SIZES, PEAK] + TINY)
     return minimum(said, top) + top * 0.5 * log(maximum(said / top, 1.0))
+
+
+@kernel
+def _is_young(s: Smoothing) -> bool:
+    return s.short > 0 and not _has_seasons(s)
 
 
 @kernel
@@ -218,7 +224,7 @@ def _correct(s: Smoothing, adjusted: Vector, expected_error: float, w: float) ->
     if s.counts[s.series] > 2:
         miss = _within(error * s.factors[0] * (1.0 / expected_error), 3.0)
         slope = _unit(s, s.bare[0], _EFFECT_M) * exp(s.effects[0]) * (1.0 / expected_error)
-        learn_effects(s, miss, minimum(slope, 1e6), w)
+        learn_effects(s, miss, minimum(slope, 1e6), w * (_FIRST_WEIGHT if _is_young(s) else 1.0))
     unit = _unit(s, _carried_level(s, 0, s.period - s.last), _M)
     for bank in range(N_BANKS):
         left = _follow_level(s, bank, _within(adjusted - s.bare[bank], limit) * min(w, 1.0))
@@ -241,5 +247,5 @@ def smooth(s: Smoothing, y: float, expected_error: float, w: float) -> None:
         records[sizes, PEAK] = max(records[sizes, PEAK] * _PEAK_KEPT, abs(y))
     size = max(abs(y), 1e-3 * records[sizes, PEAK])
     records[sizes, SIZE] += (size - records[sizes, SIZE]) / min(n, max(2.0 * s.short, _SIZE_MEMORY))
-    if s.short and not _has_seasons(s):
+    if _is_young(s):
         _gather_first_season(s, adjusted)
