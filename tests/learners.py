@@ -121,7 +121,7 @@ def error(model, rows, last=None):
 def state(model):
     """Return all that a compiled model has learned, in a form that compares bit for bit.
 
-    The ledger and the record of questions are left out: predictions teach nothing by being there.
+    The ledger and the records behind `health` are left out: predictions teach nothing.
     """
     assert model._engine
     learned = model.__getstate__()["learned"]
@@ -129,7 +129,7 @@ def state(model):
         (name, field): np.asarray(value).tobytes()
         for name, part in learned["parts"].items()
         for field, value in (part["params"] | part["arrays"]).items()
-        if name != "ledger" and not field.startswith("absence.")
+        if name != "ledger" and not field.startswith(("absence.", "health."))
     }
     return fields | {name: list(learned[name]) for name in ("features", "slots", "classes")}
 

@@ -45,7 +45,7 @@ def test_predictions_of_rows_that_are_never_learned_change_nothing(make):
     assert given == answers(twin, rows)
     own, twins = state(model), state(twin)
     # A class's wait is counted in predictions.
-    timing = {("waiting", k) for k in ("waits", "watermark", "longest_wait")}
+    timing = {("waiting", k) for k in ("waits", "fronts", "longest_wait")}
     timing.add(("driver", "asked_share"))
     assert {key for key in own if own[key] != twins[key]} <= timing
 
