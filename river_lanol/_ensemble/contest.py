@@ -17,7 +17,7 @@ START, DROP, PROMOTE = range(1, 4)  # what Python is asked to do with the rival
 
 # A row is worth from -1 to 1 to the rival.
 _LONGEST_LEAD = 8.0
-_BEATEN, _SHARE_LOST = 16.0, 0.1  # how far its score falls from its best, before it is dropped
+_BEATEN, _SHARE_LOST = 48.0, 0.1  # how far its score falls from its best, before it is dropped
 _UPKEEP = 0.05  # for each row, so that a tie ends
 _LEAST_PATIENCE, _AMPLE_PATIENCE = 256, 2**17
 _WILD_MEMORY = 16.0  # rows

@@ -189,7 +189,7 @@ def test_a_newer_state_is_refused(make):
 
 def spoiled(value):
     """Yield values that differ from this one in the ways that files and migrations go wrong."""
-    yield from (None, "text")
+    yield from (other for other in (None, "text") if other is not value)
     if isinstance(value, np.ndarray):
         yield from (value[None], value.astype(complex), value.tolist())
         if value.size:
