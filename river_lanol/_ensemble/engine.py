@@ -112,6 +112,7 @@ class Engine(Capacity):
 
     def admitted(self, names: Iterable[Hashable]) -> None:
         self.reader.meet(names)
+        self.parts["timing"].absence.meet(map(self.vocabulary.slots.__getitem__, names))
         if self.is_classifier:
             self._watch_class()
         for account in self.accounts:

@@ -1,6 +1,6 @@
 """Known features that have stopped coming, in questions or with labels."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 
 import numpy as np
 
@@ -27,6 +27,12 @@ class Absence(Tables):
     last_asked = table(np.int64, "slots")
     has_warned = integer(at_most=1)
     must_warn = integer(at_most=1)
+
+    def meet(self, slots: Iterable[int]) -> None:
+        """Take in new features, which earlier questions may have had without a slot."""
+        last_asked, now = self.last_asked.data, self.n_questions
+        for slot in slots:
+            last_asked[slot] = now
 
     def names(self, slots: Mapping[Hashable, int]) -> list[str]:
         """Return the features that have long been absent from the questions or the labels."""

@@ -5,7 +5,7 @@ import numbers
 from typing import Any
 
 from river_lanol._inputs import frames
-from river_lanol._runtime.checks import shown
+from river_lanol._runtime.checks import is_missing, shown
 
 Id = str | int | None
 _PRIME = 2**61 - 1
@@ -33,6 +33,9 @@ def read_ids(ids: Any, n_rows: int) -> list[Id]:
     if ids is None:
         return [None] * n_rows
     frames.check_length("ids", ids, n_rows)
-    values = frames.read_values(ids)
+    # pandas spells a null as NaN or NA.
+    values = [
+        id if type(id) is str or not is_missing(id) else None for id in frames.read_values(ids)
+    ]
     frames.read_each(id_code, values)
     return values

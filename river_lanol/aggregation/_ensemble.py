@@ -44,7 +44,11 @@ def call(model: Any, method: str, *arguments: Any, keywords: Keywords) -> Any:
     """Call a member with those keywords that it takes. If its arithmetic fails, return None."""
     if keywords:
         kind: type = type(model)
+        last: type = type(checks.last_step(model))
         taken = _parameters(kind, method)
+        if "id" in keywords and "id" not in _parameters(last, method):
+            # River's wrappers take any keyword, and pass it on to models that do not.
+            keywords = {name: value for name, value in keywords.items() if name != "id"}
         if not any(each.kind is each.VAR_KEYWORD for each in taken.values()):
             keywords = {name: value for name, value in keywords.items() if name in taken}
     with contextlib.suppress(ArithmeticError):  # one that diverges must not stop the others
@@ -103,8 +107,8 @@ class Aggregated(Members):
         return answer
 
     def _check_weight(self, w: float) -> None:
-        for model in [*self, self._recipe] if w not in (0.0, 1.0) else ():
-            if not checks.takes_weight(model):
+        for model in [*self, self.combiner] if w not in (0.0, 1.0) else ():
+            if model is not None and not checks.takes_weight(model):
                 name = f"models[{self.index(model)}]" if model in self else "the combiner"
                 raise ValueError(
                     f"The weight w is {w}, but {name} ({model}) takes no weights. Give 0 or 1, or "

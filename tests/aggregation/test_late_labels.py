@@ -155,6 +155,21 @@ def test_a_table_sorted_by_class_does_not_reward_the_last_label():
     assert model.weights[0] < 0.15
 
 
+def test_in_a_sorted_table_each_row_keeps_its_own_weight():
+    """Each member is right about one half of the table, and the first half weighs far more."""
+    y = np.sort(np.random.default_rng(0).normal(size=2000))
+    is_first, error = np.arange(2000) < 1000, np.resize([1.0, -1.0], 2000)
+    X = pd.DataFrame({"a": y + error * ~is_first, "b": y + error * is_first})
+    model = AggregatedRegressor([Reads("a"), Reads("b")])
+    model.learn_many(X, y, np.where(is_first, 1.0, 0.01))
+    assert model.weights[0] > 0.9
+
+
+def test_a_row_that_is_asked_about_again_before_its_label_leaves_no_note():
+    play(model := rivals(), wandering(300), 50, asks_again=True)
+    assert model.health["predictions_waiting"] == 0
+
+
 def test_in_shuffled_history_each_row_tests_the_members_once():
     a = np.random.default_rng(0).normal(size=500)
     model = AggregatedRegressor([Repeats(), linear_model.LinearRegression()])

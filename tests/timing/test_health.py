@@ -79,6 +79,14 @@ def test_it_reports_history_memory_dropped_notes_and_absent_features(make):
     assert health["absent_features"] == ["junk"]
 
 
+@engines
+def test_features_that_were_asked_about_before_they_were_known_are_not_absent(make):
+    (X, y), model = table(200), make()
+    model.predict_many(X)
+    model.learn_many(X, y)
+    assert model.health["absent_features"] == []
+
+
 def test_it_reports_a_rival_and_keeps_its_record_when_that_takes_over():
     (X, y), model = table(6000), REGRESSORS["forest"]()
     y[1000:] *= 1e-6

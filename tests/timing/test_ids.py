@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from river import evaluate, metrics, preprocessing
+from river import ensemble, evaluate, metrics, naive_bayes, preprocessing
 
 import river_lanol as lanol
 from tests.aggregation.members import Reads, Repeats
@@ -117,6 +117,21 @@ def test_a_bad_id_is_refused_and_nothing_is_learned(name):
     with pytest.raises(ValueError, match="ids has 1"):
         model.predict_many(X[:2], ids=[1])
     assert model.health["rows_learned"] == 0
+
+
+def test_an_ensemble_passes_an_id_only_to_members_that_name_it():
+    bagging = ensemble.BaggingClassifier(naive_bayes.GaussianNB(), 2, seed=1)
+    forest = MODELS["forest classifier"]()
+    model = lanol.AggregatedClassifier([bagging, preprocessing.StandardScaler() | forest])
+    serve(model, *stream("classifier"), back=lambda x: {"a": float(round(x["a"]))})
+    assert forest.health["matched_share"] == 1
+
+
+def test_a_combiner_s_ids_survive_a_file(tmp_path):
+    (model := MODELS["combiner"]()).predict_one({"low": 1.0, "high": 5.0}, id="a")
+    lanol.save(model, tmp_path / "mix")
+    (model := lanol.load(tmp_path / "mix")).learn_one({}, 1.0, id="a")
+    assert model.weights == {"low": 1, "high": 0}
 
 
 def test_quantiles_are_noted_under_their_ids():

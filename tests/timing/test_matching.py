@@ -72,6 +72,14 @@ def test_a_date_shows_that_a_label_came_early_while_only_copies_serve(unit):
     assert health["rows_learned"] + health["labels_held_back"] == np.sum(due < len(y))
 
 
+def test_early_labels_are_learned_in_the_exact_order_of_their_rows():
+    (X, y), model = claims(6000), lanol.NetForestClassifier(seed=1)
+    model.predict_learn_many(X, y, delay=lambda x, is_early: 20 if is_early else 500)
+    store = model._engine.parts["store"]
+    learned = np.array(model._engine.labels)[store.row_targets[: store.n_rows].astype(int)]
+    assert y[2000:5000].tobytes() in learned.tobytes()
+
+
 def test_the_first_early_class_is_learned_again_alike_in_frames_rows_and_after_saves():
     X, y = claims(2500)
     order = np.argsort(np.arange(len(y)) + np.where(y, 0, 1000), kind="stable")[:1000]
