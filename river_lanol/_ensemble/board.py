@@ -76,6 +76,7 @@ class Board(Tables):
     given = scratch_real()  # the target as it came
     y = scratch_real()  # believed; a class is its index
     target = scratch_real()  # standardised
+    credible = scratch_real()  # the same at LEARN, but pulled in if its error is wild
     w = scratch_real()  # over the usual weight
     draw = scratch_real()  # see `Holdout`
     is_held = scratch_integer()

@@ -108,7 +108,7 @@ def _measure(s: LocalFits, net: int, place: int) -> float:
     """Fill `errors` with what the steps above have left, and return the loss's curvature."""
     board, curvature = s.board, 1e-6
     if not s.inputs.is_classifier:
-        error = board.target - s.fitted[net, place, 0] - s.moved[0]
+        error = board.credible - s.fitted[net, place, 0] - s.moved[0]
         peak = max(s.fit_peak, board.error_peak) + 1e-5
         if s.inputs.idle[TARGET] > LULL:  # errors between rare events say nothing of their size
             peak = max(peak, abs(error))

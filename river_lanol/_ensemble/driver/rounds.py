@@ -87,6 +87,7 @@ def set_label(d: Driver, y: float, w: float, draw: float) -> None:
 @kernel
 def teach(d: Driver, step: int, credible: float) -> None:
     board, n_classes = d.board, d.inputs.n_outputs * d.inputs.is_classifier
+    board.credible = credible
     for at in range(FIRST_ADVICE, d.errors_end, 4):
         measure_errors(board.advice, board.errors, at, n_classes, credible)
     if step == steps.LEARN and board.alarm.watched:
