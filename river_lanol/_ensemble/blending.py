@@ -51,7 +51,8 @@ def blended(s: Blend, stacked: float) -> float:
     while band and s.sums[kind, band, _MASS] < _LEAST_MASS:
         band, power = band - 1, power + 0.5
     share = s.sums[kind, band, _PRODUCT] / (s.sums[kind, band, _SQUARE] + _PRIOR)
-    step = min(max(share, 0.0), 1.0) ** power * gap
+    # A weight near either end is mostly noise, and costs dearly where the other account is wild.
+    step = min(max(1.2 * share - 0.1, 0.0), 1.0) ** power * gap
     if kind >= _N_SIZES and share < _SURE:
         step = clamp(step, _FAR * outlook[0, EXPECTED_ERROR])
     return outlook[0, OWN_FORECAST] + step  # type: ignore[no-any-return]

@@ -19,10 +19,11 @@ from river_lanol._ensemble.stacking import StackerStage
 from river_lanol._explain.mixins import ExplainedForest
 from river_lanol._learners.single import LocallyAdaptive
 from river_lanol._runtime.checks import check_integer, last_step, shown
-from river_lanol._runtime.saving import public
+from river_lanol._runtime.saving import FORMAT, public
 from river_lanol._transformer import HierarchicalNet
 from river_lanol.members import Series
 from river_lanol.members._river import RiverMember
+from river_lanol.members._series.replay import replay_series
 from river_lanol.radii import Adaptive
 
 N_NETS = 0
@@ -125,6 +126,14 @@ class _NetForest(ExplainedForest):
             most_columns=task.most_columns,
             seed=self.seed and int(self.seed),
         )
+
+    def _load(self, learned: Any) -> None:
+        super()._load(learned)
+        if learned and learned.get("format") != FORMAT:
+            engine = self._engine
+            if any(getattr(part, "has_time", False) for part in engine.parts.values()):
+                engine.refit(engine.inputs.slots, engine.inputs.outputs)
+                replay_series(engine.address)
 
     def _save(self) -> Any:
         learned = super()._save()

@@ -104,7 +104,7 @@ class Recent(Member):
     """Running means of the last targets, and of the last errors of the members before it.
 
     It is what a forest has for a series whose level moves. In history, only an infinite horizon
-    is heard.
+    is heard. A mean m of values v moves by (v − m) / min(horizon, rows learned).
 
     Parameters
     ----------
@@ -112,6 +112,18 @@ class Recent(Member):
         One mean of the targets for each: about how many rows it covers.
     error_horizons
         The same for the errors of the fullest member before it.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, metrics
+    >>> import river_lanol as lanol
+    >>> model = lanol.NetForestRegressor(members=[lanol.members.Recent()], seed=1)
+    >>> evaluate.progressive_val_score(datasets.TrumpApproval(), model, metrics.MAE())
+    MAE: 0.2...
+
+    References
+    ----------
+    Brown, Statistical Forecasting for Inventory Control, 1959.
     """
 
     code = run_recent

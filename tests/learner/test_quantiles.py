@@ -143,7 +143,7 @@ def test_they_stay_finite_on_wild_targets(make, delay):
     assert np.isfinite(given.to_numpy()).all()
 
 
-@pytest.mark.parametrize("table", ["ratios", "leanings", "term_ratios", "guess_weights"])
+@pytest.mark.parametrize("table", ["ratios", "skew_slopes", "term_ratios", "guess_weights"])
 def test_they_start_anew_when_broken(table):
     model = lanol.LocallyAdaptiveRegressor()
     rows = smooth(model, 900)

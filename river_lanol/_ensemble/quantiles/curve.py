@@ -36,9 +36,9 @@ PACES = tuple((level * (1.0 - level) + 0.005) ** -0.5 for level in LEVELS)
 _TO_MEAN, _TO_USUAL = range(2)
 _FARTHEST_PULL = 3.0  # scales
 _LEAST_REACH = 0.2  # scales
-_BASE_RATE, _LEANING_RATE, _COLUMN_RATE, _CATEGORY_RATE = 0.12, 0.2, 0.05, 0.5
+_BASE_RATE, _SKEW_RATE, _COLUMN_RATE, _CATEGORY_RATE = 0.12, 0.2, 0.05, 0.5
 _SLOWEST_STEP = 0.003
-_BASE_LEAN, _COLUMN_LEAN, _CATEGORY_LEAN = 9.0, 100.0, 30.0  # rows' worth of belief in the start
+_BASE_PRIOR, _COLUMN_PRIOR, _CATEGORY_PRIOR = 9.0, 100.0, 30.0  # rows' worth of belief in the start
 _SHARED_ROWS = 300.0  # over a longer wait, steps shrink, since its errors have much in common
 
 
@@ -46,7 +46,7 @@ class Curve(Scale):
     shapes = size()  # a power of two; where it is below `terms`, they share
     ratios = table(np.float32, 1, N_LEVELS)
     # A skewed target's quantiles follow neither its mean nor its scale one for one.
-    leanings = table(np.float32, 2, N_LEVELS)
+    skew_slopes = table(np.float32, 2, N_LEVELS)
     term_ratios = table(np.float32, "shapes", N_LEVELS, used="n_shapes")
     levels = scratch(np.float32, 1, N_LEVELS)
     plain = scratch(np.float32, 1, N_LEVELS)
@@ -67,7 +67,7 @@ class Curve(Scale):
 @kernel
 def begin_curve(s: Curve) -> None:
     s.ratios[0] = s.plain[0]
-    s.leanings[_TO_MEAN] = s.leanings[_TO_USUAL] = 0.0
+    s.skew_slopes[_TO_MEAN] = s.skew_slopes[_TO_USUAL] = 0.0
     for place in range(min(s.shapes, s.n_terms)):
         s.term_ratios[place] = 0.0
 
@@ -82,7 +82,9 @@ def draw_curve(s: Curve, scale: float) -> None:
     if board.outlook[0, HORIZON]:  # a series' skew goes with how near to 0 it is
         nearness = 1.0 - abs(board.forecast[0, PREDICTION]) * inverse / _FARTHEST_PULL
         s.to_mean, s.to_usual = max(nearness, 0.0), 0.0
-    curve = s.ratios[0] + s.leanings[_TO_MEAN] * s.to_mean + s.leanings[_TO_USUAL] * s.to_usual
+    curve = (
+        s.ratios[0] + s.skew_slopes[_TO_MEAN] * s.to_mean + s.skew_slopes[_TO_USUAL] * s.to_usual
+    )
     for column in range(1, s.n_row_terms):
         curve += s.term_ratios[s.places[column] & (s.shapes - 1)] * s.values[column]
     s.curve[0] = curve
@@ -94,17 +96,17 @@ def learn_curve(s: Curve, start: float, end: float, w: float) -> None:
     under = minimum(maximum((s.curve[0] - start) * (1.0 / (end - start + 1e-6)), 0.0), 1.0)
     median = s.ratios[0, MEDIAN]
     reach = abs(s.ratios[0] - median) + (abs(median) + _LEAST_REACH)  # a far level moves faster
-    move, age = (s.levels[0] - under) * s.paces[0] * reach, s.n_errors + _BASE_LEAN
+    move, age = (s.levels[0] - under) * s.paces[0] * reach, s.n_errors + _BASE_PRIOR
     if wait(s) >= 1.0 and age > _SHARED_ROWS:
         w *= math.sqrt(_SHARED_ROWS / min(age, _SHARED_ROWS + wait(s)))
     step = w * max(_SLOWEST_STEP, _BASE_RATE / math.sqrt(age))
     s.ratios[0] = maximum(minimum(s.ratios[0] + move * step, 1e3), -1e3)
 
-    step = w / math.sqrt(min(age + _COLUMN_LEAN, OLD_AGE))
+    step = w / math.sqrt(min(age + _COLUMN_PRIOR, OLD_AGE))
     pulls = s.to_mean * s.to_mean + s.to_usual * s.to_usual
-    rate = step * _LEANING_RATE / (1.0 + pulls / _FARTHEST_PULL)
-    s.leanings[_TO_MEAN] += move * (rate * s.to_mean)
-    s.leanings[_TO_USUAL] += move * (rate * s.to_usual)
+    rate = step * _SKEW_RATE / (1.0 + pulls / _FARTHEST_PULL)
+    s.skew_slopes[_TO_MEAN] += move * (rate * s.to_mean)
+    s.skew_slopes[_TO_USUAL] += move * (rate * s.to_usual)
 
     step *= _COLUMN_RATE / math.sqrt(s.n_row_terms)
     category_step = w * _CATEGORY_RATE / max(s.n_categories, 1)
@@ -112,5 +114,5 @@ def learn_curve(s: Curve, start: float, end: float, w: float) -> None:
         place, rate = s.places[column], step * s.values[column]
         if place >= FIRST_HASHED:
             rate = category_step * category_weight(s, place)
-            rate /= math.sqrt(s.term_masses[place] + _CATEGORY_LEAN)
+            rate /= math.sqrt(s.term_masses[place] + _CATEGORY_PRIOR)
         s.term_ratios[place & (s.shapes - 1)] += move * rate

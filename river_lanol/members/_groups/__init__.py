@@ -18,7 +18,7 @@ from river_lanol.members._groups.groupings import FIRST_MEAN
 from river_lanol.members._groups.labels import BEFORE, NOW, Labels
 from river_lanol.members._recent import FULLEST_ADVICE
 
-_LEAN = 1 / 15  # of a horizon: the rows' worth by which a long mean leans on the base
+_PRIOR_MASS = 1 / 15  # of a horizon: the rows' worth of belief in the base, for a long mean
 _open = opener(Labels)
 
 
@@ -84,10 +84,25 @@ class Groups(Member):
     It finds the category or whole number whose groups best correct the members before it, and the
     best partner for that: another category, the time of day, the hour of the week or the month.
 
+    A group's mean m moves by (y − m) / horizon. The advice is base + b · (m − base), where least
+    squares finds b. It needs no dates, and so serves where `Series` cannot.
+
     Parameters
     ----------
     horizons
         One or two running means for each group: about how many of its labels each covers.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, metrics
+    >>> import river_lanol as lanol
+    >>> model = lanol.NetForestRegressor(members=[lanol.members.Groups()], seed=1)
+    >>> evaluate.progressive_val_score(datasets.ChickWeights(), model, metrics.MAE())
+    MAE: 1...
+
+    References
+    ----------
+    Brown, Statistical Forecasting for Inventory Control, 1959.
     """
 
     code = run_groups
@@ -104,5 +119,8 @@ class Groups(Member):
     def new_state(self, task: Task) -> Labels:
         s = Labels(buckets=FIRST_BUCKETS, n_buckets=FIRST_BUCKETS)
         horizons = np.resize(self.horizons, 2)
-        s.rates[0, FIRST_MEAN:], s.leans[0, FIRST_MEAN:] = 1 / horizons, (horizons - 1) * _LEAN
+        s.rates[0, FIRST_MEAN:], s.prior_masses[0, FIRST_MEAN:] = (
+            1 / horizons,
+            (horizons - 1) * _PRIOR_MASS,
+        )
         return s

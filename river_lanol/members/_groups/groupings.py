@@ -25,7 +25,7 @@ _N_TIMES = DAY_OF_YEAR - HALF_HOUR  # groupings by the calendar, which come befo
 _LEAST_ID_SPREAD = 2.0  # the other members learn a whole number with few values well enough
 _MEMORY = 4000.0  # rows scored
 _TRIAL = 2000.0  # the evidence after which a whole number rests, unless it is chosen
-_DOUBT = 30.0  # the evidence at which a grouping has half of its worth
+_HALF_EVIDENCE = 30.0  # the evidence at which a grouping has half of its worth
 _ANCHOR_MARGIN = 2.0  # how much more a grouping must be worth to take over
 
 
@@ -111,7 +111,7 @@ def shares(s: Groupings, kind: int, grouping: int) -> Vector:
 def _worths(s: Groupings, kind: int, grouping: int) -> Vector:
     share, totals = shares(s, kind, grouping), s.sums[kind, grouping, _TOTALS]
     saved = 2.0 * s.sums[kind, grouping, _PRODUCTS] - share * s.sums[kind, grouping, _SQUARES]
-    belief = totals[_EVIDENCE] / (totals[_EVIDENCE] + _DOUBT)
+    belief = totals[_EVIDENCE] / (totals[_EVIDENCE] + _HALF_EVIDENCE)
     return share * saved * (belief / (totals[_ERRORS] + 1e-15))
 
 

@@ -28,7 +28,7 @@ class Labels(Groupings):
 
     hashed = part(Buckets)
     rates = table(np.float32, 1, 4)
-    leans = table(np.float32, 1, 4)
+    prior_masses = table(np.float32, 1, 4)
 
     def shrink(self, room: int) -> None:
         self.hashed.shrink(room)
@@ -38,7 +38,7 @@ class Labels(Groupings):
 def gaps(s: Labels, bucket: int, when: int, base: float) -> Vector:
     """Return how far a group's means lie from the base: 0 for bucket 0, which has no mass."""
     mass = s.hashed.weights[bucket, 0, BEFORE, 0] * MOST_MASS
-    trust = above(s.rates[0], 0.0) * mass / (s.leans[0] + (mass + 1e-20))
+    trust = above(s.rates[0], 0.0) * mass / (s.prior_masses[0] + (mass + 1e-20))
     return (s.hashed.weights[bucket, 0, when] - base) * trust
 
 

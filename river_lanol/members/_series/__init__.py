@@ -29,6 +29,7 @@ from river_lanol.members._series.key import MOST_KEYS, learn_key, read_key
 from river_lanol.members._series.panel import PEAK, SIZES, stride
 from river_lanol.members._series.spacing import is_regular, set_step
 
+_ELASTIC = Elastic("cells", 0.3, least=0, yields=True, sure_share=0.06)
 _MOST_BANDS = 11
 _FENCE = 3.0  # times the series' peak, which then rises as far
 _UNFENCED = 4  # labels
@@ -48,7 +49,7 @@ class SeriesState(mixing.Mixing):
 
     @property
     def elastic(self) -> Elastic | None:  # type: ignore[override]
-        return Elastic("cells", 0.3, least=0, yields=True) if self.has_time else None
+        return _ELASTIC if self.has_time else None
 
     def _with_time(self, sizes: Mapping[str, int]) -> Mapping[str, int]:
         if not self.has_time:
@@ -167,10 +168,6 @@ class Series(Member):
     seasons
         One or two lengths in periods, the shorter first, in place of those that the dates suggest.
 
-    References
-    ----------
-    Gardner and McKenzie (1985), Forecasting trends in time series, Management Science 31(10).
-
     Examples
     --------
     >>> import river_lanol as lanol
@@ -181,6 +178,10 @@ class Series(Member):
     ...         model.learn_one({"week": week, "shop": shop}, size * (2 + week % 2))
     >>> round(model.predict_one({"week": 61, "shop": "kiosk"}), 1)
     3.0
+
+    References
+    ----------
+    Gardner and McKenzie, Forecasting Trends in Time Series, 1985.
     """
 
     code = run_series

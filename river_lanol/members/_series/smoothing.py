@@ -79,7 +79,7 @@ def scale_effects(s: Smoothing) -> None:
 
 @kernel
 def with_effects(s: Smoothing, chunk: int) -> Vector:
-    """Return four forecasts. Factors multiply, so far past the series' peak they are doubted."""
+    """Return four forecasts. Factors multiply, so far past the series' peak they are damped."""
     said = s.bare[chunk] * s.factors[0] + s.shifts[0]
     if chunk >= N_BANKS:
         said = s.bare[chunk] * s.factors[0, _LAGGED] + s.shifts[0, _LAGGED]

@@ -11,8 +11,9 @@ MONTH = YEAR / 12
 _FIRST_PERIOD = 2**40  # so that none is negative
 _LONGEST_SEASON = 2016  # periods: a week of five minutes
 _JITTER = 0.15  # of a period
+_GRID_RATE = 0.2  # for a period
 _MOST_VOTES = 64
-_REGULAR, _MEMORY = 0.7, 500
+_REGULAR, _MEMORY = 0.5, 500
 
 
 class Spacing(Panel):
@@ -22,7 +23,7 @@ class Spacing(Panel):
     n_votes = integer()
     voted_at = real()
     n_gaps = integer()
-    regular_share = real()  # of the labels of known series: those of a later period
+    regular_share = real()  # of the labels of known series: those of the next period
     time = scratch_real()  # the row's, by its wall clock; NaN if it has none
 
 
@@ -66,7 +67,7 @@ def set_step(s: Spacing, step: float) -> None:
 
 @kernel
 def follow_gap(s: Spacing, gap: float) -> bool:
-    """Take in the time since the series' last label, and say whether this one continues it.
+    """Take in the time since the series' last label, and say whether this one is its next.
 
     The commonest gap becomes the step, by Boyer and Moore's vote, in which each date votes once.
     """
@@ -81,7 +82,10 @@ def follow_gap(s: Spacing, gap: float) -> bool:
             return False
     if not s.step:
         return False
-    off_grid = abs((s.time - s.origin) / s.step - (s.period - _FIRST_PERIOD))
-    goes_on, s.n_gaps = s.period > s.last and off_grid < _JITTER, min(s.n_gaps + 1, _MEMORY)
-    s.regular_share += (goes_on + 1e-20 - s.regular_share) / (s.n_gaps + 1.0)
-    return bool(goes_on)
+    off_grid = (s.time - s.origin) / s.step - (s.period - _FIRST_PERIOD)
+    goes_on, s.n_gaps = s.period > s.last and abs(off_grid) < _JITTER, min(s.n_gaps + 1, _MEMORY)
+    if gap > 0.0 and _rounded(gap) == s.step:  # the grid follows, if weeks now begin on Fridays
+        s.origin += off_grid * s.step * _GRID_RATE / s.n_series
+    is_next = goes_on and s.period == s.last + 1
+    s.regular_share += (is_next + 1e-20 - s.regular_share) / (s.n_gaps + 1.0)
+    return bool(is_next)
