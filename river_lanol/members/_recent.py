@@ -119,7 +119,7 @@ class Recent(Member):
     >>> import river_lanol as lanol
     >>> model = lanol.NetForestRegressor(members=[lanol.members.Recent()], seed=1)
     >>> evaluate.progressive_val_score(datasets.TrumpApproval(), model, metrics.MAE())
-    MAE: 0.2...
+    MAE: 0.1...
 
     References
     ----------

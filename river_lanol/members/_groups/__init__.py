@@ -98,7 +98,7 @@ class Groups(Member):
     >>> import river_lanol as lanol
     >>> model = lanol.NetForestRegressor(members=[lanol.members.Groups()], seed=1)
     >>> evaluate.progressive_val_score(datasets.ChickWeights(), model, metrics.MAE())
-    MAE: 1...
+    MAE: 2...
 
     References
     ----------

@@ -32,6 +32,7 @@ from river_lanol.members._series.spacing import is_regular, set_step
 _ELASTIC = Elastic("cells", 0.3, least=0, yields=True, sure_share=0.06)
 _MOST_BANDS = 11
 _FENCE = 3.0  # times the series' peak, which then rises as far
+_FARTHEST = 32  # periods ahead, for each label of the series
 _UNFENCED = 4  # labels
 _LARGEST = 1e30
 _LONGEST_SEASON = 2**20
@@ -88,7 +89,7 @@ def _forecast(s: SeriesState) -> None:
 @kernel
 def _advise(s: SeriesState) -> None:
     read_key(s)
-    is_ahead = s.series >= 0 and s.period > s.last
+    is_ahead = s.series >= 0 and 0 < s.period - s.last <= _FARTHEST * s.counts[s.series]
     if is_ahead and s.n_votes and is_regular(s) and s.records[s.at + SIZES, PEAK]:
         read_effects(s)
         smoothing.scale_effects(s)

@@ -96,7 +96,7 @@ def _weigh_columns(s: Key, is_clash: bool) -> None:
     if s.evidence[best] >= _ENOUGH_CLASHES and s.n_keys < MOST_KEYS:
         name = s.key_names[s.n_keys] = inputs.name_code[inputs.slot_of[best]]
         s.key_offsets[s.n_keys] = scramble(name, s.first_values[best] + 0.0)
-        s.n_keys, s.n_gaps, s.regular_share = s.n_keys + 1, 0, 1.0
+        s.n_keys, s.n_gaps = s.n_keys + 1, 0
         for column in range(N_MARKS):
             s.evidence[column] = min(s.evidence[column], 0.0)
 

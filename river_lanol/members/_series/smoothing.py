@@ -107,7 +107,8 @@ def _season(s: Smoothing, period: int) -> Vector:
 
 @kernel
 def _carried_level(s: Smoothing, bank: int, horizon: int) -> Vector:
-    damping = s.rates[_DAMPING + bank]
+    """A trend goes on for at most twice as long as it has been seen."""
+    damping, horizon = s.rates[_DAMPING + bank], min(horizon, 2 * s.counts[s.series])
     steps = (1.0 - exp(damping * -horizon)) / damping
     return s.records[s.at + LEVELS + bank] + s.records[s.at + TRENDS + bank] * steps
 

@@ -13,7 +13,7 @@ _LONGEST_SEASON = 2016  # periods: a week of five minutes
 _JITTER = 0.15  # of a period
 _GRID_RATE = 0.2  # for a period
 _MOST_VOTES = 64
-_REGULAR, _MEMORY = 0.5, 500
+_MOST_IRREGULAR, _MEMORY = 0.5, 500
 
 
 class Spacing(Panel):
@@ -23,7 +23,7 @@ class Spacing(Panel):
     n_votes = integer()
     voted_at = real()
     n_gaps = integer()
-    regular_share = real()  # of the labels of known series: those of the next period
+    irregular_share = real()  # of the labels of known series: those not of their next period
     time = scratch_real()  # the row's, by its wall clock; NaN if it has none
 
 
@@ -35,7 +35,7 @@ def period_of(s: Spacing, time: float) -> int:
 
 @kernel
 def is_regular(s: Spacing) -> bool:
-    return s.step > 0.0 and s.regular_share > _REGULAR  # type: ignore[no-any-return]
+    return s.step > 0.0 and s.irregular_share < _MOST_IRREGULAR  # type: ignore[no-any-return]
 
 
 @kernel
@@ -57,7 +57,7 @@ def _length(s: Spacing, cycle: float) -> int:
 @kernel
 def set_step(s: Spacing, step: float) -> None:
     """Records count in periods, so they begin anew."""
-    s.step, s.origin, s.n_votes, s.n_gaps, s.regular_share = step, s.time, 0, 0, 1.0
+    s.step, s.origin, s.n_votes = step, s.time, 0
     s.n_series, s.n_heads, s.series = 0, 0, -1
     if step and not s.has_given_seasons:
         s.short, s.long = _length(s, DAY), _length(s, WEEK)
@@ -83,9 +83,9 @@ def follow_gap(s: Spacing, gap: float) -> bool:
     if not s.step:
         return False
     off_grid = (s.time - s.origin) / s.step - (s.period - _FIRST_PERIOD)
-    goes_on, s.n_gaps = s.period > s.last and abs(off_grid) < _JITTER, min(s.n_gaps + 1, _MEMORY)
+    is_next = s.period == s.last + 1 and abs(off_grid) < _JITTER
     if gap > 0.0 and _rounded(gap) == s.step:  # the grid follows, if weeks now begin on Fridays
         s.origin += off_grid * s.step * _GRID_RATE / s.n_series
-    is_next = goes_on and s.period == s.last + 1
-    s.regular_share += (is_next + 1e-20 - s.regular_share) / (s.n_gaps + 1.0)
+    s.n_gaps = min(s.n_gaps + 1, _MEMORY)
+    s.irregular_share += (1.0 - is_next + 1e-20 - s.irregular_share) / (s.n_gaps + 1.0)
     return bool(is_next)
