@@ -79,6 +79,7 @@ class Board(Tables):
     credible = scratch_real()  # the same at LEARN, but pulled in if its error is wild
     w = scratch_real()  # over the usual weight
     draw = scratch_real()  # see `Holdout`
+    farthest = scratch_real()  # of the horizons at which the row was asked about before its last
     is_held = scratch_integer()
     is_late = scratch_integer()  # then `issued` holds the advice as it was given
     issued = scratch(np.float32, "outputs", "width")

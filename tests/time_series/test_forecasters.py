@@ -2,7 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
-from river import checks, compose, datasets, metrics, time_series
+from river import checks, compose, datasets, evaluate, metrics, time_series
 
 import river_lanol as lanol
 from river_lanol.time_series import AggregatedForecaster, NetForestForecaster
@@ -54,11 +54,10 @@ def test_river_conventions(make):
     checks.check_estimator(make())
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @both
 def test_rivers_evaluation_takes_it(make):
     flow = list(datasets.WaterFlow().take(200))
-    errors = time_series.evaluate(flow, make(), metrics.MAE(), 4).get()
+    errors = evaluate.evaluate(flow, make(), metrics.MAE(), 4).get()
     assert len(errors) == 4
     assert max(errors) < 2 * np.std([y for _, y in flow])
 
@@ -90,6 +89,40 @@ def test_the_forest_finds_season_and_trend_from_history_alone(trend):
     for y in ys[:-15]:
         model.learn_one(y)
     assert np.abs(np.subtract(model.forecast(15), ys[-15:])).mean() < 0.6
+
+
+@pytest.mark.parametrize("period", [None, PERIOD])
+def test_five_values_are_enough_for_a_sensible_forecast(period):
+    model = forest(period)
+    for y in 100, 103, 98, 101, 99:
+        model.learn_one(y)
+    assert model.forecast(20) == pytest.approx([100] * 20, abs=5)
+    assert all(100 in interval for interval in model.forecast(3, with_interval=True))
+
+
+def test_a_missing_value_keeps_its_place_in_the_season():
+    ys, model = seasonal(306), forest()
+    for t, y in enumerate(ys[:300]):
+        model.learn_one({0: None, 1: np.nan}.get(t % 11, y))
+    assert model.forecast(PERIOD) == pytest.approx(ys[300:], abs=1.2)
+
+
+def test_quantiles_and_intervals_of_a_walk_spread_out():
+    model = forest(None)
+    for y in 500 + np.random.default_rng(0).normal(size=2000).cumsum():
+        model.learn_one(y)
+    spans = [each[0.975] - each[0.025] for each in model.forecast_quantiles(2, [0.025, 0.975])]
+    assert spans == pytest.approx([3.9, 5.5], rel=0.25)
+    first, *_, last = model.forecast(9, with_interval=True)
+    assert (first.width, last.width) == pytest.approx((spans[0], 11.8), rel=0.3)
+
+
+def test_a_forecaster_of_format_4_learns_again_from_the_values_that_it_kept():
+    ys, model = seasonal(80), forest()
+    saved = model.__getstate__() | {"format": 4}
+    saved["learned"] = {"past": {"first": 7, "ys": ys[7:74], "xs": [{}] * 67}}
+    model.__setstate__(saved)
+    assert model.forecast(PERIOD) == pytest.approx(ys[74:], abs=1.2)
 
 
 def test_the_forest_uses_features_that_are_known_in_advance():

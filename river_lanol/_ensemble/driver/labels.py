@@ -42,6 +42,7 @@ def _judge_earlier_forecasts(d: Driver, place: int) -> None:
         read_note(d.ledger, d.board, other)
         d.board.is_late, d.is_advised, horizon = 1, 0, d.ledger.horizons[other]
         if horizon:
+            d.board.farthest = max(d.board.farthest, horizon)
             _calibrate(d)
         close_note(d.ledger, other)
         other, d.board.is_late = next_horizon(d.ledger, place, horizon), 0
@@ -118,7 +119,7 @@ def learn(d: Driver, y: float, w: float, place: int) -> bool:
         follow_timing(timing, d.ledger, place, d.inputs.now)
     if d.keeps_notes and d.ledger.key != board.holdout.last_key:  # a run of copies is no order
         follow_order(timing.order, board.y, timing.is_history == 1)
-    is_judged = _is_judged(d, place)
+    is_judged, board.farthest = _is_judged(d, place), 0.0
     if is_judged:
         _judge_earlier_forecasts(d, place)
     if d.contest.rival and board.y != y:

@@ -44,7 +44,6 @@ _SLOPE_RATE = 0.02
 _SLOPE_PATIENCE = 1000.0  # rows, before their steps shrink
 _CATEGORY_MEMORY = 25.0  # its rows; few, since the first errors of a series are unlike the rest
 _CATEGORY_PRIOR = 8.0  # rows' worth of belief that a new category is like the others
-_HORIZON_WEIGHT = 0.1
 _RETEST_WEIGHT = 0.15
 _COMMON_SHARE = 0.02  # of the rows, for a category
 
@@ -86,8 +85,8 @@ def wait(s: Scale) -> float:
 @kernel
 def category_weight(s: Scale, place: int) -> float:
     """Discount a held row, which is tested many times: a rare category would learn it by heart."""
-    if not s.board.is_test:  # a horizon comes up in most rows, whose errors are alike for long
-        return _HORIZON_WEIGHT if s.board.outlook[0, HORIZON] else 1.0
+    if not s.board.is_test:  # far forecasts overlap, so their errors are alike for long
+        return 1.0 / math.sqrt(max(s.board.outlook[0, HORIZON], 1.0))
     commonness = min(float(s.term_masses[place]) / (_COMMON_SHARE * s.n_errors + 1.0), 1.0)
     return _RETEST_WEIGHT * commonness * commonness * commonness
 

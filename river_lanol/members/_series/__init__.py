@@ -16,7 +16,7 @@ from river_lanol._inputs.values import Clock, name_code
 from river_lanol._math import buckets
 from river_lanol._math.buckets import FIRST_BUCKETS
 from river_lanol._math.outliers import WILD
-from river_lanol._math.scalars import clamp
+from river_lanol._math.scalars import clamp, uniform
 from river_lanol._runtime import checks
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.compiling import kernel, stage
@@ -65,7 +65,7 @@ class SeriesState(mixing.Mixing):
 
     def report(self, engine: Any) -> dict[str, Any]:
         names = {name_code(name): name for name in engine.vocabulary.slots if self.n_keys}
-        is_found = is_regular(self)
+        is_found = bool(self.board.has_series)
         return {
             "series_key": [names.get(code) for code in self.key_names[: self.n_keys * is_found]],
             "series_spacing": self.step if is_found else None,
@@ -119,7 +119,8 @@ def _learn(s: SeriesState, y: float, w: float) -> None:
         mixing.follow_error(s, y, horizon)
     s.is_broken = not abs(s.answer) + error < math.inf
     smoothing.smooth(s, y, error, w)
-    mixing.make_trial(s, int(s.board.outlook[0, HORIZON]))
+    nearest = s.board.outlook[0, HORIZON]
+    mixing.make_trial(s, int(nearest + (max(s.board.farthest - nearest, 0.0) + 1.0) * uniform(s)))
 
 
 @stage

@@ -104,12 +104,15 @@ def _own_losses(s: Mixing, horizon: int) -> int:
 @kernel
 def _growth(s: Mixing, horizon: int) -> float:
     """Set `band`, and return how many times the error at one period ahead to expect."""
-    octave = math.log2(horizon)
+    # A band ends with the season, past which a forecast must look a season further back.
+    octave, shift = math.log2(horizon), math.log2(max(s.short, 1)) % 1.0 + 1e-9
+    octave = max(octave - shift, octave / (1.0 + shift))
     s.band = min(math.ceil(octave), s.bands - 1)
     if s.band == 0:
         return 1.0
     rise = s.growths[s.band] - s.growths[s.band - 1]
-    growth = s.growths[s.band] + rise * (octave - s.band) + s.records[s.at + SIZES, FAR_ERROR]
+    growth = s.growths[s.band] + rise * (octave - s.band)
+    growth += s.records[s.at + SIZES, FAR_ERROR] * min(0.25 + 0.25 * octave, 1.0)
     return math.exp(clamp(growth, 12.0))
 
 

@@ -66,6 +66,12 @@ def set_step(s: Spacing, step: float) -> None:
 
 
 @kernel
+def _count_gap(s: Spacing, is_next: bool) -> None:
+    s.n_gaps = min(s.n_gaps + 1, _MEMORY)
+    s.irregular_share += (1.0 - is_next + 1e-20 - s.irregular_share) / (s.n_gaps + 1.0)
+
+
+@kernel
 def follow_gap(s: Spacing, gap: float) -> bool:
     """Take in the time since the series' last label, and say whether this one is its next.
 
@@ -78,6 +84,7 @@ def follow_gap(s: Spacing, gap: float) -> bool:
         elif s.n_votes:
             s.n_votes -= 1
         else:
+            _count_gap(s, s.step == 0.0)
             set_step(s, _rounded(gap))
             return False
     if not s.step:
@@ -86,6 +93,5 @@ def follow_gap(s: Spacing, gap: float) -> bool:
     is_next = s.period == s.last + 1 and abs(off_grid) < _JITTER
     if gap > 0.0 and _rounded(gap) == s.step:  # the grid follows, if weeks now begin on Fridays
         s.origin += off_grid * s.step * _GRID_RATE / s.n_series
-    s.n_gaps = min(s.n_gaps + 1, _MEMORY)
-    s.irregular_share += (1.0 - is_next + 1e-20 - s.irregular_share) / (s.n_gaps + 1.0)
+    _count_gap(s, is_next)
     return bool(is_next)
