@@ -131,7 +131,8 @@ class _NetForest(ExplainedForest):
         super()._load(learned)
         if learned and learned.get("format") != FORMAT:
             engine = self._engine
-            if any(getattr(part, "has_time", False) for part in engine.parts.values()):
+            is_dated = any(getattr(part, "has_time", False) for part in engine.parts.values())
+            if is_dated and engine.parts["store"].n_rows == engine.inputs.now:  # or they have gaps
                 engine.refit(engine.inputs.slots, engine.inputs.outputs)
                 replay_series(engine.address)
 

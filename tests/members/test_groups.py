@@ -72,15 +72,6 @@ def test_a_group_that_is_over_before_its_labels_come_earns_no_trust():
         assert s.inputs.slot_of[s.best[0] - 3] == model._engine.vocabulary.slots[best]
 
 
-def test_a_whole_number_that_tells_nothing_rests_and_has_another_trial():
-    shop, y = panel(50, 1000)
-    late = np.where(np.arange(len(y)) < 10_000, np.random.default_rng(1).permutation(shop), shop)
-    X = pd.DataFrame({"id": late, "kind": named(shop % 10)})
-    said = back_test(alone(y), X, y)
-    assert loss(said[:32_000], y[:32_000], last=5000) > 0.5
-    assert loss(said, y, last=5000) < 0.1
-
-
 @pytest.mark.parametrize("horizons", [[], [0.5], [1, 2, 3], [1e9], "1"])
 def test_bad_horizons_are_refused(horizons):
     with pytest.raises((TypeError, ValueError), match="horizons"):

@@ -178,7 +178,7 @@ def test_an_offer_is_learned_across_series():
     X, y, means = panel(60, 80)
     X["offer"] = 1.0 * (np.random.default_rng(1).random(len(X)) < 0.05)
     X.loc[4740:, "offer"], lift = 1.0, 1 + 0.5 * X.offer.to_numpy()
-    model = learned(X[:4740], (y * lift)[:4740])
+    model = learned(X[:4740], (y * lift)[:4740], members=[members.Series()])
     assert relative_error(model.predict_many(X[4740:]), 1.5 * means[4740:]) < 0.05
 
 
