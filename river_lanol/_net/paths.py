@@ -244,7 +244,7 @@ def take_step(s: Paths, step: int, is_heard: int) -> None:
     elif step == steps.RESET:
         clear_nets(s)
         _tell_experts(s, steps.RESET, 0)
-        s.mixer.mix_scale = s.mixer.mix_recurring = 0.0
+        s.mixer.mix_scale = s.mixer.mix_recurring = s.mixer.mix_record = 0.0
         s.mixer.mix_updates = 0
     elif step == steps.REVIEW and s.board.is_rated:
         _tell_experts(s, steps.REVIEW, 0)

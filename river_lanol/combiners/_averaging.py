@@ -65,6 +65,9 @@ def update_average(s: Panel, n: int, y: float, w: float, has_restarted: bool) ->
     if has_restarted:  # a blend that was set on a far larger scale could never move again
         s.average_share *= usual / scale
     _, slope = judge(s.loss, s.level, s.issued[0, ANSWER], y)
-    step = bounded(w * slope * bounded(s.issued[0, RULE] - s.issued[0, AVERAGE], _FAR), 1e300)
+    gap = bounded(s.issued[0, RULE] - s.issued[0, AVERAGE], _FAR)
+    if s.loss != LOG:  # or accounts that lie far apart would make the blend jitter
+        scale += 0.5 * w * judge(s.loss, s.level, gap, 0.0)[0]
+    step = bounded(w * slope * gap, 1e300)
     s.average_share += step * _STEP / (math.sqrt(1.0 + s.delay) * scale)
     s.average_share = min(max(s.average_share, 0.0), 1.0)

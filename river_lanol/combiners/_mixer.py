@@ -12,11 +12,12 @@ is 0, so its row needs no visit.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from river_lanol._runtime.compiling import kernel
-from river_lanol._runtime.fields import integer, real, scratch, size
+from river_lanol._runtime.fields import integer, real, scratch, scratch_real, size
 from river_lanol.combiners._losses import LARGEST, LOG, SQUARED, bounded, judge
 from river_lanol.combiners._running import CLIP, HEAVIEST_ROW, RunningScale, track_scale
 from river_lanol.combiners._sharing import reweigh
@@ -27,6 +28,7 @@ HEDGE, FIXED_SHARE, ADA_NORMAL, FTRL, OMD, ML_POLY, BOA = range(7)
 
 _NO_WEIGHT = 1e-7
 GRADIENT_STEP = 0.1
+_YOUNG = 1000  # rounds
 _HUGE = 1e100
 _GREATEST_BEQUEST = 1e6  # or weight would compound without end as balls are recycled
 
@@ -41,6 +43,9 @@ class Mixer(RunningScale):
     mix_gradient = integer(at_most=1)
     mix_rate = real()  # what losses are multiplied by; 0 where the scale is learned
     mix_share = real()
+    mix_record = real()  # the largest scale so far
+    mix_delay = scratch_real()  # rounds since the mix was issued
+    mix_shrinkage = scratch_real()  # of the regrets, in the last round
     hand = scratch(np.float64, "awake", LEDGER)
     forecasts = scratch(np.float64, "awake")
     shares = scratch(np.float64, "awake")
@@ -132,6 +137,25 @@ def blend(s: Mixer, n: int) -> float:
 
 
 @kernel
+def shrink_regrets(s: Mixer, standings: Any, i: int) -> None:
+    ratio = s.mix_shrinkage
+    standings[i, STANDING] *= ratio
+    standings[i, SPREAD] *= ratio if s.mix_rule == ADA_NORMAL else ratio * ratio
+
+
+@kernel
+def _follow_scale(s: Mixer, n: int) -> None:
+    """When a young rule's scale sets a record, shrink the regrets counted in smaller ones.
+
+    Later, a record is more often a few bad targets.
+    """
+    if s.mix_scale > s.mix_record and s.mix_updates < _YOUNG:
+        s.mix_shrinkage, s.mix_record = s.mix_record / s.mix_scale, s.mix_scale
+        for i in range(n):
+            shrink_regrets(s, s.hand, i)
+
+
+@kernel
 def mean_loss(s: Mixer, n: int) -> float:
     mean = 0.0
     for i in range(n):
@@ -166,6 +190,8 @@ def update_as_issued(s: Mixer, n: int, y: float, w: float, mean: float) -> None:
     own_loss, slope = judge(kind, s.mix_level, mean, y)
     rate = s.mix_rate if is_exact else 1.0 if kind == LOG else 1.0 / track_scale(s, own_loss)
     is_likelihood = not is_exact and rule <= FIXED_SHARE
+    if not is_exact and not is_likelihood and kind != LOG:
+        _follow_scale(s, n)
     least = math.inf
     for i in range(n):
         if s.mix_gradient:
@@ -217,7 +243,8 @@ def charge(s: Mixer, n: int, w: float, mean: float) -> None:
             elif rule == ADA_NORMAL:
                 s.hand[i, SPREAD] += w * abs(regret)
             elif rule >= ML_POLY:
-                s.hand[i, SPREAD] += w * regret * regret
+                # Regrets that come within one wait have much in common, and so vary more in sum.
+                s.hand[i, SPREAD] += w * regret * regret * math.sqrt(1.0 + s.mix_delay)
                 if rule == BOA:
                     regret -= _boa_rate(s.hand[i, SPREAD]) * regret * regret
             s.hand[i, STANDING] += w * regret

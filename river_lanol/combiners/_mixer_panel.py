@@ -68,12 +68,16 @@ def _mix(s: MixerPanel, n: int) -> None:
 
 @kernel
 def _update(s: MixerPanel, awake: int) -> None:
+    s.mix_delay, s.mix_shrinkage = s.delay, 1.0
     if s.target == s.target:
         _mixer.update_as_issued(s, awake, s.target, s.weight, s.issued[0, RULE])
     else:
         for i in range(awake):
             s.mix_losses[i] = s.loss_rate * s.forecasts[i]
         _mixer.charge(s, awake, s.weight, _mixer.mean_loss(s, awake))
+    if s.mix_shrinkage < 1.0:  # the sleepers' too
+        for slot in range(s.n_experts):
+            _mixer.shrink_regrets(s, s.standings, slot)
     for i in range(awake):
         s.standings[s.slots[s.positions[i]]] = s.hand[i]
     s.rounds += s.weight
@@ -86,7 +90,7 @@ def _rule(address: int, n: int, step: int) -> None:
         _mix(s, n)
     elif step != UPDATE:
         forget_scale(s)
-        s.rounds = 0.0
+        s.rounds = s.mix_record = 0.0
         for slot in range(s.n_experts):
             s.standings[slot, PRIOR] = 0.0
     elif s.n_awake:

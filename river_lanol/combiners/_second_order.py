@@ -1,7 +1,7 @@
 """Rules that set a rate for each expert from the size of its own regrets.
 
 In their docstrings, r is an awake expert's regret in one round: the weighted mean loss of those
-awake, less its own.
+awake, less its own. Without a given scale, r² counts √(1 + d) times for a label d rounds late.
 """
 
 from river_lanol._runtime.saving import public

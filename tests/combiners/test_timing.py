@@ -30,7 +30,7 @@ def persistent(n):
 
 
 @BLENDERS
-@pytest.mark.parametrize("delay", [24, 100])
+@pytest.mark.parametrize("delay", [24, 100, 300])
 def test_with_late_labels_the_mix_beats_the_plain_average(name, delay):
     forecasts, y = persistent(12_000)
     said = back_test(default(name), forecasts, y, delay=delay)
@@ -84,6 +84,14 @@ def test_quiet_nights_do_not_wipe_the_weights(name, length):
     with_nights = (back_test(default(name), forecasts, y) - y)[is_day]
     without = back_test(default(name), forecasts[is_day], y[is_day]) - y[is_day]
     assert rms(with_nights[n // 4 :]) < 1.12 * rms(without[n // 4 :])
+
+
+@pytest.mark.parametrize("name", ["AdaNormalHedge", "FTRLHedge", "OMDHedge", "BOA"])
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_a_calm_start_is_not_held_against_the_expert_that_allows_for_claims(name, seed):
+    rng = np.random.default_rng(seed)
+    y = (rng.random(10_000) < 0.05) * rng.exponential(100, 10_000)
+    assert back_test(default(name), {"mean": 0 * y + 5, "median": 0 * y}, y)[3000:].mean() > 2
 
 
 @every_rule
