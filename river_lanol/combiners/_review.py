@@ -11,21 +11,21 @@ import numpy as np
 
 from river_lanol._runtime.compiling import kernel
 from river_lanol._runtime.fields import integer, real, table
-from river_lanol.combiners._losses import LARGEST_ERROR, SQUARED, bounded
+from river_lanol.combiners._losses import LARGEST_ERROR, SQUARED, bounded, judge
 from river_lanol.combiners._screen import (
     COUNT,
-    FORMER,
     LOSSES,
     RECORD,
     Screen,
     add_round,
+    negligible_error,
     note_errors,
     recent,
 )
 
 _MARGIN = 1.12  # in units of error
 _PATIENCE = 200  # rounds
-_MOST_HASTE = 16.0  # rounds, for one in which its errors have grown far beyond an expert's
+_MOST_HASTE = 16.0  # a round counts for up to so many, the further the rule is behind
 # Between rare spikes of the target, an expert that ignores them only seems better. So each fresh
 # start doubles the patience, until it spans them, and a long time without one halves it.
 _MOST_DOUBLINGS = 6
@@ -61,8 +61,8 @@ def review(
         return False
     own = recent(s.mix_errors, 0, LOSSES) / recent(s.mix_errors, 0, COUNT)
     lag = s.lag = own / (best * _MARGIN * (_MARGIN if kind == SQUARED else 1.0) + 1e-300)
-    has_grown = own * s.mix_errors[0, FORMER + COUNT] > s.mix_errors[0, FORMER + LOSSES]
-    haste = min(lag * lag, _MOST_HASTE if has_grown else 1.0)
+    is_quiet = own < w * judge(kind, level, negligible_error(s), 0.0)[0]  # as in a night
+    haste = min(lag * lag, 1.0 if is_quiet else _MOST_HASTE)
     s.rounds_behind = max(s.rounds_behind + (int(haste) or -2), 0)
     s.rounds_quiet += 1
     patience = _PATIENCE << s.doublings

@@ -20,8 +20,8 @@ from river_lanol._runtime.tables import Tables
 from river_lanol.combiners._losses import LARGEST_ERROR, bounded, judge
 
 # A record's columns. The former block's follow the current one's.
-COUNT, SQUARES, LOSSES, FORMER = range(4)
-RECORD = 2 * FORMER
+COUNT, SQUARES, LOSSES, _FORMER = range(4)
+RECORD = 2 * _FORMER
 _LOWEST, _HIGHEST, _TOP_JUMP, _SECOND_JUMP = range(4)
 
 _TOLERANCE = 10.0  # in multiples of another expert's RMS error
@@ -55,7 +55,7 @@ class Screen(Tables):
 @kernel
 def recent(records: Any, slot: int, column: int) -> float:
     """Return a sum over both blocks of a record."""
-    total: float = records[slot, column] + records[slot, FORMER + column]
+    total: float = records[slot, column] + records[slot, _FORMER + column]
     return total
 
 
@@ -63,8 +63,8 @@ def recent(records: Any, slot: int, column: int) -> float:
 def add_round(records: Any, slot: int, error: float, w: float, kind: int, level: float) -> None:
     """Add an error to a record. Its square is tilted as the pinball loss at `level` tilts it."""
     if records[slot, COUNT] >= _ERROR_BLOCK:
-        for column in range(FORMER):
-            records[slot, FORMER + column] = records[slot, column]
+        for column in range(_FORMER):
+            records[slot, _FORMER + column] = records[slot, column]
             records[slot, column] = 0.0
     tilted = error * 2.0 * (1.0 - level if error > 0.0 else level)
     records[slot, COUNT] += 1.0
