@@ -58,7 +58,8 @@ def set_metric(s: Metric) -> None:
     _mend(s)
     power = _LATE_POWER if s.timing.usual_delay > 1.0 else _RELEVANCE_POWER
     for eight in range(len(s.inputs.z)):
-        s.weights[eight] = exp(s.log_factors[eight]) * (_AGE_WEIGHT if eight == 0 else 0.0)
+        s.weights[eight] = 0.0
+    s.weights[0, 0] = _AGE_WEIGHT * np.exp(s.log_factors[0, 0])
     for column in range(1, s.inputs.n_columns):
         learned = np.exp(s.log_factors[column >> 3, column & 7])
         weight = s.inputs.importance[column] = learned * s.inputs.merit[column] ** power
@@ -107,7 +108,7 @@ def step_metric(s: Metric, w: float) -> None:
         moved = (
             s.log_factors[eight] * (1.0 - _FACTOR_DECAY * pace * pace) - step * _FACTOR_RATE * pace
         )
-        s.log_factors[eight], s.gradient[eight] = minimum(maximum(moved, -6.0), 6.0), 0.0
+        s.log_factors[eight] = minimum(maximum(moved, -6.0), 6.0)
     age_step = min(max(by_age / np.sqrt(s.squared_gradients[0, 0] + 1e-20), -20.0), 20.0) * min(
         w, 4.0
     )
