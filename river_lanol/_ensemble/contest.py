@@ -22,6 +22,7 @@ _UPKEEP = 0.05  # for each row, so that a tie ends
 _LEAST_PATIENCE, _AMPLE_PATIENCE = 256, 2**17
 _WILD_MEMORY = 16.0  # rows
 _SAME_SCALE = 3.0  # the most that two spreads differ by, as a factor
+_WAKING = 0.1  # of the spread
 
 
 class Contest(Tables):
@@ -34,6 +35,9 @@ class Contest(Tables):
     next_call = integer()  # at so many of those
     cycle_rows = integer()  # the longest such spell that has ended,
     cycle_spread = real()  # while the scale was this
+    quiet_level = real()
+    has_woken = integer(at_most=1)  # whether a target has left that level in this spell
+    foresees_waking = integer(at_most=1)  # as it does if the hour or a flag tells
     lead = real()  # the rival's, of late
     score = real()  # and in all
     best_score = real()
@@ -50,18 +54,32 @@ def _begin_scoring(s: Contest) -> None:
 
 
 @kernel
+def _watch_waking(s: Contest) -> None:
+    step = abs(s.board.given - s.quiet_level)
+    if s.quiet_rows == 0:
+        s.quiet_level, s.has_woken = s.board.given, 0
+    elif not s.has_woken and step > _WAKING * s.board.inputs.spread[TARGET]:
+        s.has_woken = 1
+        s.foresees_waking |= 2.0 * s.loss < step * step
+
+
+@kernel
 def _outlasts_cycles(s: Contest) -> bool:
-    """Follow a spell of quiet targets. Say whether it has lasted twice as long as any before."""
+    """Follow a spell of quiet targets. Say whether it is more than one that the model knows.
+
+    A rival would answer for the day with what it has seen of the night.
+    """
     inputs = s.board.inputs
     spread, evidence = inputs.spread[TARGET], inputs.collapse_evidence[TARGET]
     if not spread / _SAME_SCALE <= s.cycle_spread <= spread * _SAME_SCALE:
-        s.cycle_rows = 0
+        s.cycle_rows, s.cycle_spread, s.foresees_waking = 0, spread, 0
+    _watch_waking(s)
     if (evidence == 0.0) != (s.quiet_rows == 0):  # a lead in one spell says nothing of the next
         _begin_scoring(s)
     if evidence == 0.0:
         if s.quiet_rows > s.cycle_rows:
             s.cycle_rows, s.cycle_spread = s.quiet_rows, spread
-        s.quiet_rows, s.next_call = 0, 2 * s.cycle_rows
+        s.quiet_rows, s.next_call = 0, 2 * s.cycle_rows * s.foresees_waking
         return False
     s.quiet_rows += 1
     if evidence < ENOUGH or s.quiet_rows < s.next_call:

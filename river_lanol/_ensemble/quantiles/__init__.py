@@ -90,7 +90,11 @@ def _judge(s: Quantiles) -> None:
         w *= _TEST_WEIGHT
     support.learn_support(s, board.y)
     positive.learn_positive(s, row_scale, w)
-    if row_scale > TINY:
+    # A note from before the targets left their scale says nothing of the curve's shape.
+    if (
+        row_scale > TINY
+        and s.inputs.now - s.timing.delay * board.is_late >= s.inputs.fence_moved_at
+    ):
         if board.is_late:  # a step from today's curve cannot overshoot, however late it comes
             row_scale = scale.reread(s, row_scale)
             curve.draw_curve(s, row_scale)
