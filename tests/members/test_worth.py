@@ -50,8 +50,8 @@ def shops_of_all_sizes(rng):
 
 
 def accounts_that_wander(rng):
-    levels = rng.normal(size=100) + rng.normal(0, 0.1, (N // 100, 100)).cumsum(axis=0)
-    return np.c_[np.tile(rng.permutation(100), N // 100), rng.normal(size=(N, 5))], levels.ravel()
+    levels = rng.normal(size=600) + rng.normal(0, 0.3, (N // 600, 600)).cumsum(axis=0)
+    return np.c_[np.tile(rng.permutation(600), N // 600), rng.normal(size=(N, 5))], levels.ravel()
 
 
 def labels_that_come_in_runs(rng):

@@ -13,7 +13,6 @@ from river_lanol._ensemble.member import Member, Task
 from river_lanol._inputs.calendar import HALF_HOUR
 from river_lanol._inputs.scales import TARGET, standardised
 from river_lanol._inputs.values import Clock, name_code
-from river_lanol._math import buckets
 from river_lanol._math.buckets import FIRST_BUCKETS
 from river_lanol._math.outliers import WILD
 from river_lanol._math.scalars import clamp, uniform
@@ -24,7 +23,7 @@ from river_lanol._runtime.fields import integer
 from river_lanol._runtime.saving import public
 from river_lanol._runtime.tables import Elastic
 from river_lanol.members._series import mixing, smoothing
-from river_lanol.members._series.effects import MOST_TERMS, PRIORS, read_effects
+from river_lanol.members._series.effects import MOST_TERMS, PRIORS, begin_effects, read_effects
 from river_lanol.members._series.key import MOST_KEYS, learn_key, read_key
 from river_lanol.members._series.panel import PEAK, SIZES, stride
 from river_lanol.members._series.spacing import is_regular, set_step
@@ -140,9 +139,8 @@ def run_series(address: int, step: int, is_heard: int) -> None:
         board.has_series = is_regular(s) and s.n_votes > 0
     elif step == steps.RESET:
         set_step(s, 0.0)
-        buckets.clear_buckets(s.hashed)
-        s.n_bands, s.row.noise[0], s.usual_log_error = 0, 1.0, 0.0
-        s.random_state = board.random_state
+        begin_effects(s)
+        s.n_bands, s.usual_log_error, s.random_state = 0, 0.0, board.random_state
 
 
 @public("river_lanol.members")

@@ -17,8 +17,8 @@ from river_lanol._math.buckets import Buckets
 from river_lanol._math.scalars import clamp
 from river_lanol._math.terms import CERTAINTY, WEIGHT, Terms
 from river_lanol._runtime.compiling import kernel
-from river_lanol._runtime.fields import part, scratch, scratch_integer
-from river_lanol._runtime.lanes import Vector, scramble
+from river_lanol._runtime.fields import part, scratch, scratch_integer, table
+from river_lanol._runtime.lanes import Vector, minimum, scramble
 from river_lanol.members._series.key import MOST_KEYS, Key
 from river_lanol.members._series.spacing import DAY, WEEK
 
@@ -35,14 +35,17 @@ PRIORS = (
 MOST_TERMS = 64
 _LEARNED, _EARLIER = range(2)  # as outputs; the certainty of the second holds the period
 _CLOCK = 2**24 - 1  # a float32 holds a period up to here
+_PRIOR_PATIENCE, _LARGEST_PRIOR = 5.0, 0.5
 _DRIFT = 6e-5  # the share of its certainty that a weight loses in a period
-_REDUNDANCY = 6.0  # rows say less than their errors suggest, since those have much in common
+_REDUNDANCY = 6.0  # the rows of one day say less than their errors suggest, being alike
 
 
 class Effects(Key):
     row = part(Terms)
     hashed = part(Buckets)
+    holiday_prior = table(np.float32, 1, 4)  # which is learned
     priors = scratch(np.float32, len(PRIORS), 4)
+    holidays = scratch(np.float32, 1, 4)  # their part of the effects
     term_keys = scratch(np.int32, MOST_TERMS)
     n_owners = scratch_integer()
     owners = scratch(np.int64, MOST_KEYS)  # the key's values, as hashes
@@ -50,12 +53,21 @@ class Effects(Key):
 
 
 @kernel
+def begin_effects(s: Effects) -> None:
+    buckets.clear_buckets(s.hashed)
+    s.row.noise[0], s.holiday_prior[0] = 1.0, s.priors[_HOLIDAY]
+
+
+@kernel
 def _list_term(s: Effects, kind: int, owner: int, code: float, value: float) -> None:
     i = s.row.n
     if i < MOST_TERMS:
         key = s.term_keys[i] = buckets.term_key(0, scramble(owner, code))
-        s.row.places[i] = buckets.find_bucket(s.hashed, key)
-        s.row.values[i], s.row.n = s.priors[kind] * value, i + 1
+        at = s.row.places[i] = buckets.find_bucket(s.hashed, key)
+        s.row.values[i] = (s.holiday_prior[0] if kind == _HOLIDAY else s.priors[kind]) * value
+        is_taught = s.hashed.weights[at, _EARLIER, CERTAINTY, 0] == s.period & _CLOCK
+        weight = s.hashed.weights[at, _EARLIER if is_taught else _LEARNED, WEIGHT]
+        s.effects[0], s.row.n = s.effects[0] + s.row.values[i] * weight, i + 1
 
 
 @kernel
@@ -77,7 +89,9 @@ def _list_calendar(s: Effects, slot: int, role: int, value: float) -> None:
         if s.step < DAY or (role == HOUR_OF_WEEK and s.step < WEEK):
             _list_term(s, _TIME_OF_WEEK, -slot, value, 1.0)
     elif s.step <= WEEK or role == MOVABLE_DAY:  # which tells a month's weekdays
+        before = s.effects[0]
         _list_term(s, _HOLIDAY, -slot, value, 1.0)
+        s.holidays[0] += s.effects[0] - before
 
 
 @kernel
@@ -96,6 +110,7 @@ def _list_number(s: Effects, slot: int, z: float, half_hour: float) -> None:
 @kernel
 def read_effects(s: Effects) -> None:
     inputs, s.row.n, s.n_owners, half_hour = s.inputs, 0, 0, -1.0
+    s.effects[0] = s.holidays[0] = 0.0
     for i in range(inputs.n_values):
         slot, value = int(inputs.row_slots[i]), inputs.row_values[i]
         if _is_key(s, slot) and s.n_owners < MOST_KEYS:
@@ -113,17 +128,17 @@ def read_effects(s: Effects) -> None:
             _list_term(s, _CATEGORY, slot, value, 1.0)
         elif column:
             _list_number(s, slot, clamp(float(inputs.z[column >> 3, column & 7]), 4.0), half_hour)
-    weights, s.effects[0] = s.hashed.weights, 0.0
-    for i in range(s.row.n):
-        at = s.row.places[i]
-        is_taught = weights[at, _EARLIER, CERTAINTY, 0] == s.period & _CLOCK
-        s.effects[0] += s.row.values[i] * weights[at, _EARLIER if is_taught else _LEARNED, WEIGHT]
 
 
 @kernel
 def learn_effects(s: Effects, miss: Vector, slope: Vector, w: float) -> None:
     """Take a Kalman step. `slope` is how far `miss` falls as the effect rises."""
     row, weights = s.row, s.hashed.weights
+    # The holidays' prior rises if what was known of this date fell short.
+    pull = s.holidays[0] * slope * miss / (row.noise[0] * (_PRIOR_PATIENCE * s.n_series))
+    s.holiday_prior[0] = minimum(terms.nudged(s.holiday_prior[0], pull, 0), _LARGEST_PRIOR)
+    if s.step < DAY:  # a day's first hours tell of its others, which no forecast from before knows
+        s.holiday_prior[0] = minimum(s.holiday_prior[0], s.priors[_HOLIDAY])
     miss += slope * s.effects[0]
     for i in range(row.n):
         at = row.places[i] = row.places[i] or buckets.claim_bucket(s.hashed, s.term_keys[i])

@@ -221,9 +221,8 @@ def _follow_seasons(s: Smoothing, change: Vector) -> None:
 @kernel
 def _correct(s: Smoothing, adjusted: Vector, expected_error: float, w: float) -> None:
     limit = s.rates[_REACH] * (expected_error * (1.0 + 6.0 / s.counts[s.series])) / s.factors[0]
-    error = _within(adjusted - s.bare[0], limit)
     if s.counts[s.series] > 2:
-        miss = _within(error * s.factors[0] * (1.0 / expected_error), 3.0)
+        miss = _within((adjusted - s.bare[0]) * s.factors[0] * (1.0 / expected_error), 8.0)
         slope = _unit(s, s.bare[0], _EFFECT_M) * exp(s.effects[0]) * (1.0 / expected_error)
         learn_effects(s, miss, minimum(slope, 1e6), w * (_FIRST_WEIGHT if _is_young(s) else 1.0))
     unit = _unit(s, _carried_level(s, 0, s.period - s.last), _M)
