@@ -98,7 +98,9 @@ def calls_for_rival(s: Contest) -> bool:
             s.wild_share = 0.0
             return True
     # Live rows teach the stacker whom to trust after a drift, but history's tests are too few.
-    return bool(board.alarm.severity and board.timing.is_history)
+    # In ordered history the contest would go to whoever has seen only the last rows.
+    timing = board.timing
+    return bool(board.alarm.severity and timing.is_history and not timing.order.is_ordered)
 
 
 @kernel

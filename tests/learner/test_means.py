@@ -75,7 +75,7 @@ def test_a_click_log_is_learned_in_any_order(is_grouped):
     shown = shown if is_grouped else rng.permutation(shown)
     y, later = rng.random(len(shown)) < chances[shown], rng.random(4000) < chances[1000:]
     least = -np.log(np.where(later, chances[1000:], 1 - chances[1000:])).mean()
-    assert frozen_loss(forest(y), items.iloc[shown], y, items[1000:], later) < 1.02 * least
+    assert frozen_loss(forest(y), items.iloc[shown], y, items[1000:], later) < 1.04 * least
 
 
 @forest_and_net

@@ -115,6 +115,7 @@ def learn(d: Driver, y: float, w: float, place: int) -> bool:
             return False
     d.is_advised &= not (reset_the_broken(d) or timing.is_history)
     set_label(d, y, w, NEVER)
+    board.alarm.severity = 0.0
     if d.keeps_notes:
         follow_timing(timing, d.ledger, place, d.inputs.now)
     if d.keeps_notes and d.ledger.key != board.holdout.last_key:  # a run of copies is no order

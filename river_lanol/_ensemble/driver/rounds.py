@@ -81,7 +81,7 @@ def set_label(d: Driver, y: float, w: float, draw: float) -> None:
     board.given, board.y = y, believed(inputs, TARGET, y) if is_fenced and y == y else y
     board.target = y if inputs.is_classifier else standardised(inputs, TARGET, board.y)
     d.weight, board.w, board.draw, board.is_held = w, w / inputs.usual_weight, draw, 0
-    board.is_late, board.n_issued, board.alarm.severity = 0, inputs.n_outputs, 0.0
+    board.is_late, board.n_issued = 0, inputs.n_outputs
 
 
 @kernel
