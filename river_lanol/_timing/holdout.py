@@ -78,8 +78,13 @@ def _group_of(s: Holdout, draw: float) -> int:
 @kernel
 def _note_novelty(s: Holdout, key: int, y: float, can_be_copy: bool) -> None:
     code = scramble(key, y)
-    group, lane, tag = (code >> 19) % s.groups, code >> 16 & 7, code & 0xFFFF | 1
-    s.is_repeat, s.seen[group, lane] = can_be_copy and s.seen[group, lane] == tag, tag
+    group, tag, s.is_repeat = (code >> 19) % s.groups, code & 0xFFFF | 1, 0
+    moving = tag
+    for lane in range(8):  # the latest first, since a repeat that is missed passes for a fair test
+        s.seen[group, lane], moving = moving, int(s.seen[group, lane])
+        if moving == tag:
+            s.is_repeat = can_be_copy
+            break
     s.n_offered += 1
     s.novelty += (1 - s.is_repeat - s.novelty) / min(float(s.n_offered), _NOVELTY_MEMORY)
     s.share = min(max(_ENOUGH_HELD / s.n_offered, _LEAST_SHARE), _LARGEST_SHARE)

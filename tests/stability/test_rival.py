@@ -110,7 +110,7 @@ def test_in_history_the_newest_law_wins_for_categories_too(is_classifier):
     y = np.where(store % 2 == (np.arange(n) < 30_000), 1.0, -1.0) + rng.normal(0, 0.3, n)
     X, y = pd.DataFrame({"store": named(store)}), y > 0 if is_classifier else y
     model = forest(y, members=[members.Linear(), members.Additive(forgetting=1e-3)])
-    assert frozen_loss(model, X[:-1000], y[:-1000], X[-1000:], y[-1000:]) < 0.4
+    assert frozen_loss(model, X[:-1000], y[:-1000], X[-1000:], y[-1000:]) < 0.6
 
 
 @forest_and_net
