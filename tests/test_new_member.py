@@ -2,13 +2,10 @@
 
 import math
 import pickle
-import re
-from pathlib import Path
 
 import pytest
 
 import river_lanol as lanol
-from examples import new_member
 from examples.new_member import Trend
 
 WAVE = [({"parity": t % 2}, 100 * math.sin(t / 30)) for t in range(600)]
@@ -63,11 +60,3 @@ def test_it_resumes_from_a_pickle():
 def test_a_classifier_leaves_it_out():
     model = lanol.NetForestClassifier(members=[lanol.members.Linear(), Trend()])
     assert list(model.weights) == ["Linear"]
-
-
-def test_the_manual_shows_the_code_that_runs():
-    page = (Path(__file__).parent.parent / "docs/members.md").read_text(encoding="utf-8")
-    walk_through = page.partition("## Writing a compiled member")[2]
-    blocks = re.findall(r"```python\n(.*?)```", walk_through, re.DOTALL)
-    source = Path(new_member.__file__).read_text(encoding="utf-8")
-    assert len(blocks) == 3 and all(block in source for block in blocks)

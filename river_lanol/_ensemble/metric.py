@@ -24,6 +24,7 @@ _IMPORTANCE_POWER = 1.5
 _FACTOR_RATE = 0.033
 _FACTOR_DECAY = 0.0006
 _SETTLING = 3500.0  # rows of one law, after which the steps shrink
+_AGE_FACTOR_AFTER_DRIFT = 4.5  # a logarithm
 _AGE_RATE = 0.03
 _STEP_MEMORY = 200.0  # rows
 
@@ -81,6 +82,15 @@ def meet_columns(s: Metric) -> None:
         column, ratio = s.inputs.changed[i], s.inputs.change_ratio[i]
         if column and not 0.0 < ratio <= COLLAPSED_RATIO:
             s.log_factors[column >> 3, column & 7] = 0.0
+
+
+@kernel
+def follow_drift(s: Metric, severity: float) -> None:
+    """Even out the features, and put a price on age. After a false alarm the gradient undoes it."""
+    age_factor = max(s.log_factors[0, 0], _AGE_FACTOR_AFTER_DRIFT)
+    for eight in range(len(s.inputs.z)):
+        s.log_factors[eight] *= 1.0 - severity
+    s.log_factors[0, 0] = age_factor
 
 
 @kernel

@@ -50,6 +50,8 @@ class Store(Thinning):
     n_followed = scratch_integer()  # what FIND is to search
     oldest = scratch_integer()
     newest = scratch_integer()
+    is_copy = scratch_integer()  # then the row to add would only crowd out other neighbours
+    is_arriving = scratch_integer()  # whether a row of history is being judged as it comes
     skips_copies = scratch_integer()
     hidden = scratch_integer()  # 1 more than a row that is not to vote
 
@@ -200,8 +202,9 @@ def _place(s: Store, is_current: bool) -> None:
     while s.n_placed < s.n_rows and growth.count_needed(s) <= len(s.count):
         if not is_current:
             _read(s, s.n_placed)
-        search.encode(s)
-        growth.insert(s, s.n_placed)
+        if not (is_current and s.is_copy):
+            search.encode(s)
+            growth.insert(s, s.n_placed)
         s.n_placed += 1
 
 

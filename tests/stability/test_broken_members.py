@@ -90,7 +90,8 @@ def shops(is_classifier):
         (member.name, is_classifier)
         for member in members.default()
         for is_classifier in (False, True)
-        if member.name not in (("Series", "Groups") if is_classifier else ("NaiveBayes",))
+        if member.name not in ("KNN", "Dense")  # see below
+        and member.name not in (("Series", "Groups") if is_classifier else ("NaiveBayes",))
     ],
 )
 def test_a_member_whose_tables_are_ruined_starts_anew_also_across_a_pickle(name, is_classifier):
@@ -102,3 +103,18 @@ def test_a_member_whose_tables_are_ruined_starts_anew_also_across_a_pickle(name,
     for each in (pickle.loads(pickle.dumps(model)), model):
         assert live_loss(each, X[1500:], y[1500:], 1500) < allowed
         assert 1000 < each._engine.parts[f"member {name}"].age <= 1501
+
+
+@both_tasks
+@pytest.mark.parametrize(("part", "member"), [("metric", "KNN"), ("member Dense", "Dense")])
+def test_a_ruined_metric_or_wide_network_heals(is_classifier, part, member):
+    X, y = wavy(3000, is_classifier)
+    if member == "Dense":  # it sleeps on narrow rows
+        X = X.assign(**{f"copy {i}": X.iloc[:, i % 2] for i in range(50)})
+    model, sound = (forest(y, members=[getattr(members, member)()]) for _ in range(2))
+    back_test(model, X[:1500], y[:1500])
+    state = model._engine.parts[part]
+    for table in ("log_factors", "squared_gradients") if member == "KNN" else ("output_layer",):
+        getattr(state, table)[:] = np.nan
+    fresh = live_loss(sound, X[1500:], y[1500:], 500)
+    assert live_loss(model, X[1500:], y[1500:], 500) < 1.3 * fresh

@@ -46,7 +46,7 @@ def hold_out(d: Driver) -> bool:
 @kernel
 def is_fair_as_it_comes(d: Driver, holds_out: bool) -> bool:
     """Until there are enough held rows, a new one in no order serves as a test."""
-    order = d.timing.order
+    order, d.store.is_arriving = d.timing.order, 1
     has_few = d.inputs.now < _YOUNG or (
         d.store.n_rows < d.inputs.now and _count_held(d) < _ENOUGH_HELD
     )

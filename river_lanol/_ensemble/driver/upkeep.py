@@ -29,6 +29,7 @@ def reset_the_broken(d: Driver) -> bool:
 def _remember(d: Driver) -> None:
     board, store, time = d.board, d.store, d.inputs.now - 1
     store.regime_start, store.held_share = time - board.alarm.regime_rows, board.holdout.share
+    store.is_copy, store.is_arriving = store.is_arriving and board.holdout.is_repeat, 0
     board.place = add_row(store, time, board.y, d.weight, board.draw) if store.room else -1
     board.alarm.regime_rows += 1
 
@@ -62,6 +63,8 @@ def observe(d: Driver) -> None:
         metric.set_metric(d.metric)
     if board.alarm.watched and not board.is_held:
         alarm.watch_drift(board.alarm)
+        if board.alarm.severity:
+            metric.follow_drift(d.metric, board.alarm.severity)
     tell(d, steps.REVIEW, d.n_members)
     for i in range(d.stages):
         member = open_member(d.states[i])

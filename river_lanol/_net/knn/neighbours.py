@@ -46,7 +46,7 @@ def find(s: Neighbours, n_followed: int, n_hidden: int) -> None:
     if store.newest < store.oldest or store.n_balls == 0:
         return
     # A test stands for a new row, of which the store would have no copies.
-    store.skips_copies = board.is_test == 1 and is_distinctive(inputs)
+    store.skips_copies = board.is_test + store.is_arriving > 0 and is_distinctive(inputs)
     call_stage(store.code, store.own_address, FIND, 0)
     s.found[WEIGHTS] = s.found[TARGETS] = s.found[ERRORS] = s.found[AGES] = 0.0
     n, centre, inverse = store.n_found, inputs.centre[TARGET], inputs.inverse[TARGET]
