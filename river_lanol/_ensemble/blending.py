@@ -24,7 +24,7 @@ _SURE = 0.5  # the least weight at which the stacker may lead further
 _WILD = 20.0
 _MEMORY = 3000.0  # rows
 _LEAST_MASS = 8.0
-_PRIOR = 2.0  # squared errors' worth of belief in the series' own forecast
+_PRIOR = 30.0  # rows' worth of belief in the series' own forecast
 
 
 class Blend(Tables):
@@ -50,7 +50,8 @@ def blended(s: Blend, stacked: float) -> float:
     kind, band = _cell(s, gap)
     while band and s.sums[kind, band, _MASS] < _LEAST_MASS:
         band, power = band - 1, power + 0.5
-    share = s.sums[kind, band, _PRODUCT] / (s.sums[kind, band, _SQUARE] + _PRIOR)
+    share = s.sums[kind, band, _PRODUCT] / (s.sums[kind, band, _SQUARE] + 2.0)
+    share = min(share, 1.0) * s.sums[kind, band, _MASS] / (s.sums[kind, band, _MASS] + _PRIOR)
     # A weight near either end is mostly noise, and costs dearly where the other account is wild.
     step = min(max(1.2 * share - 0.1, 0.0), 1.0) ** power * gap
     if kind >= _N_SIZES and share < _SURE:
@@ -60,6 +61,9 @@ def blended(s: Blend, stacked: float) -> float:
 
 @kernel
 def learn_blend(s: Blend, y: float, w: float) -> None:
+    # In history, the members have learned the date's other rows, which no forecast can know.
+    if s.board.timing.is_history and not (s.board.is_late or s.board.is_new_date):
+        return
     outlook, kept = s.board.outlook[0], 1.0 - 1.0 / _MEMORY
     gap = outlook[STACKED] - outlook[OWN_FORECAST]
     kind, band = _cell(s, gap)

@@ -67,6 +67,7 @@ class Board(Tables):
     answer = scratch(np.float64, "outputs")  # the prediction, or each class's probability
     forecast = scratch(np.float64, 1, 8)  # what is known of its error; see `Quantiles`
     outlook = scratch(np.float64, 1, 4)  # of the row's series
+    is_new_date = scratch_integer()  # whether the last label was of another date
     unfloored = scratch_real()  # the prediction, were it free to fall below 0
     local_error = scratch_real()  # summed over the nets
     n_local_errors = scratch_integer()

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from river_lanol import members
-from tests.scores import back_test, forest, live_loss, loss, named
+from tests.scores import back_test, forest, live_loss, named
 
 
 def alone(y, **params):

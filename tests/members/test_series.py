@@ -182,6 +182,16 @@ def test_an_offer_is_learned_across_series():
     assert relative_error(model.predict_many(X[4740:]), 1.5 * means[4740:]) < 0.05
 
 
+def test_a_short_history_of_very_many_series_is_ready_to_forecast():
+    X, _, means = panel(3000, 22)
+    rng = np.random.default_rng(0)
+    X["offer"] = 1.0 * (rng.random(len(X)) < 0.2)
+    means = means * (1 + 0.5 * X.offer.to_numpy())
+    y = rng.poisson(means) * 1.0
+    said = learned(X[:-3000], y[:-3000]).predict_many(X[-3000:])
+    assert np.abs(said - y[-3000:]).mean() < 1.6 * np.abs(means - y)[-3000:].mean()
+
+
 def test_history_alone_gives_a_trend_that_goes_on():
     X, y, _ = panel(1, 800, season=[1], noise=0.5)
     line = 100 + 0.5 * np.arange(800)

@@ -97,6 +97,7 @@ def _advise(s: SeriesState) -> None:
         if abs(s.answer) + s.error < math.inf:
             outlook[0, OWN_FORECAST], outlook[0, EXPECTED_ERROR] = s.answer, s.error
             outlook[0, HORIZON] = s.period - s.last
+            s.board.is_new_date = s.time != s.previous_time
             s.board.advice[0, s.first] = advice if abs(advice) < WILD else ASLEEP
 
 

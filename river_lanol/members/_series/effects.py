@@ -23,7 +23,7 @@ from river_lanol.members._series.key import MOST_KEYS, Key
 from river_lanol.members._series.spacing import DAY, WEEK
 
 _TIME_OF_WEEK, _MONTH, _OWN_MONTH, _HOLIDAY, _CATEGORY = range(5)  # the kinds of term
-_SLOPE, _OWN_SLOPE, _KNOT, _SLOPE_BY_TIME = range(5, 9)
+_SLOPE, _OWN_SLOPE, _KNOT, _SLOPE_BY_TIME, _SHOCK = range(5, 10)
 # How far each moves the logarithm, in each lane.
 PRIORS = (
     (0.1, 0.02, 0.0, 0.0),
@@ -31,11 +31,13 @@ PRIORS = (
     (0.03, 0.005, 0.0, 0.0),
     (0.02, 0.005, 0.0, 0.0),
     *((prior,) * 4 for prior in (0.05, 0.12, 0.03, 0.06, 0.02)),
+    (0.0, 0.02, 0.1, 0.1),
 )
 MOST_TERMS = 64
 _LEARNED, _EARLIER = range(2)  # as outputs; the certainty of the second holds the period
 _CLOCK = 2**24 - 1  # a float32 holds a period up to here
 _PRIOR_PATIENCE, _LARGEST_PRIOR = 5.0, 0.5
+_FEW = 30  # series
 _DRIFT = 6e-5  # the share of its certainty that a weight loses in a period
 _REDUNDANCY = 6.0  # the rows of one day say less than their errors suggest, being alike
 
@@ -131,6 +133,15 @@ def read_effects(s: Effects) -> None:
 
 
 @kernel
+def _list_shock(s: Effects) -> None:
+    """Add a term that lasts one period, or a feature's would take up what it did to all series."""
+    _list_term(s, _SHOCK, 0, 0.0, 1.0)
+    at, weights = s.row.places[s.row.n - 1], s.hashed.weights
+    if weights[at, _EARLIER, CERTAINTY, 0] != s.period & _CLOCK and s.row.n < MOST_TERMS:
+        weights[at, _LEARNED, WEIGHT] = weights[at, _LEARNED, CERTAINTY] = 0.0
+
+
+@kernel
 def learn_effects(s: Effects, miss: Vector, slope: Vector, w: float) -> None:
     """Take a Kalman step. `slope` is how far `miss` falls as the effect rises."""
     row, weights = s.row, s.hashed.weights
@@ -140,6 +151,8 @@ def learn_effects(s: Effects, miss: Vector, slope: Vector, w: float) -> None:
     if s.step < DAY:  # a day's first hours tell of its others, which no forecast from before knows
         s.holiday_prior[0] = minimum(s.holiday_prior[0], s.priors[_HOLIDAY])
     miss += slope * s.effects[0]
+    if s.n_series > _FEW:
+        _list_shock(s)
     for i in range(row.n):
         at = row.places[i] = row.places[i] or buckets.claim_bucket(s.hashed, s.term_keys[i])
         miss -= slope * row.values[i] * weights[at, _LEARNED, WEIGHT]
