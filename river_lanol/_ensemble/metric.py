@@ -13,7 +13,7 @@ from river_lanol._inputs.columns import Inputs
 from river_lanol._inputs.scales import COLLAPSED_RATIO
 from river_lanol._runtime.compiling import call_stage, kernel
 from river_lanol._runtime.fields import integer, link, scratch, size, table
-from river_lanol._runtime.lanes import exp, maximum, minimum, sqrt, total
+from river_lanol._runtime.lanes import maximum, minimum, sqrt, total
 from river_lanol._runtime.tables import Tables
 from river_lanol._store import WEIGH, Store
 from river_lanol._timing.pace import Timing
