@@ -84,11 +84,9 @@ class LocallyAdaptive(ExplainedLearner, Compiled):
     def _answer_level(self) -> float:
         """Return the quantile to predict, or 0. A mix of means is none, whatever weighs them."""
         if not runs_compiled(self.combiner):
-            return 0.0
+            return 0.5  # which leaves its answer as it is
         rule = self.combiner._path_scalars(isinstance(self, Classifier))
-        return (
-            rule["mix_level"] if rule["mix_loss"] == PINBALL and rule["mix_level"] != 0.5 else 0.0
-        )
+        return rule["mix_level"] if rule["mix_loss"] == PINBALL else 0.0
 
     @classmethod
     def _upgrade(cls, state: dict[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from river import dummy, optim, stats
 
+import river_lanol as lanol
 from tests.scores import back_test, forest, forest_and_net, frozen_loss, wavy
 
 
@@ -48,6 +50,14 @@ def test_one_refund_does_not_let_sales_go_negative(make):
     y = np.maximum(y, 0.0)
     y[300] = -0.5
     assert back_test(make(y), X, y, with_interval=True)[2000:].to_numpy().min() == 0
+
+
+def test_a_median_of_zero_is_not_raised():
+    y = np.where(np.arange(2000) % 7 == 0, 100.0, 0.0)
+    combiner = lanol.combiners.FixedShare(loss=optim.losses.Absolute())
+    median = dummy.StatisticRegressor(stats.RollingQuantile(0.5, 25))
+    model = lanol.LocallyAdaptiveRegressor(lanol.HierarchicalNet(depth=1), median, combiner)
+    assert back_test(model, np.ones((2000, 1)), y)[100:].max() == 0
 
 
 def test_refunds_that_can_be_foreseen_are():

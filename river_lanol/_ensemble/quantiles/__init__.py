@@ -157,7 +157,8 @@ class QuantileStage(Member):
         floor, ceiling = self.target_range or (-math.inf, math.inf)
         shapes = min(1 << max(task.budget // _BUDGET_PER_SHAPE, 1).bit_length() - 1, _MOST_SHAPES)
         return Quantiles(
-            answer_level=self.level,
+            answer_level=self.level * (self.level != 0.5),  # a path's combiner finds the median
+            predicts_mean=not self.level,
             floor=floor,
             ceiling=ceiling,
             shapes=shapes,

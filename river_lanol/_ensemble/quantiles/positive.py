@@ -8,13 +8,14 @@ likely error. That holds for as long as it has not added to the squared error.
 from river_lanol._ensemble.board import MemberState
 from river_lanol._inputs.columns import RARELY
 from river_lanol._runtime.compiling import kernel
-from river_lanol._runtime.fields import real
+from river_lanol._runtime.fields import integer, real
 
 _LOW = 0.3  # of the likely error
 _MEMORY = 500.0  # low predictions
 
 
 class Positive(MemberState):
+    predicts_mean = integer(at_most=1)  # a median may well be 0
     low_targets = real()  # sums over the rows of low predictions
     low_scales = real()
     raising_cost = real()  # what raising them to 0 has added to the squared error
@@ -24,7 +25,7 @@ class Positive(MemberState):
 def raised(s: Positive, prediction: float, scale: float) -> float:
     if s.inputs.negative_share >= RARELY or s.raising_cost > 0.0:
         return prediction
-    share = s.low_targets / s.low_scales if s.low_scales else 0.0
+    share = s.low_targets / s.low_scales if s.low_scales and s.predicts_mean else 0.0
     return max(prediction, min(max(share, 0.0), _LOW) * scale)
 
 
