@@ -17,14 +17,14 @@ from river_lanol._ensemble.board import (
 )
 from river_lanol._inputs.scales import TARGET
 from river_lanol._net import corrections, fits, means, self_confident
-from river_lanol._net.knn.vote import LEAST_VOTE, PLANE
+from river_lanol._net.knn.vote import PLANE, least_vote
 from river_lanol._runtime.access import opener
 from river_lanol._runtime.compiling import kernel, stage
 from river_lanol._runtime.fields import integer, scratch_integer
 from river_lanol._timing.pace import rehearsals
 
 VOTES = 3  # which of a net's bases is KNN
-_UNFLOORED = 0.85  # KNN's floor suits a logit; a mix of shares needs far less
+_UNFLOORED = 0.95  # KNN's floor suits a logit; a mix of shares needs far less
 _BUDGET_PER_EFFECT = 2048  # bytes
 _AMPLE_BUDGET = 2**25  # past it they take half that share, since all are written at the start
 
@@ -50,7 +50,7 @@ def _advise_votes(s: Experts, net: int) -> None:
         for output in range(inputs.n_outputs):
             said = inputs.centre[TARGET] + inputs.spread[TARGET] * advice[output, at]
             if inputs.is_classifier:
-                said = math.exp(min(advice[output, at], 1.0)) - _UNFLOORED * LEAST_VOTE
+                said = math.exp(min(advice[output, at], 1.0)) - _UNFLOORED * least_vote(inputs)
             s.advice[net, level, output, 1], mass = said, mass + said
         for output in range(inputs.n_outputs * inputs.is_classifier):
             s.advice[net, level, output, 1] /= mass

@@ -6,6 +6,7 @@ import numpy as np
 
 from river_lanol._ensemble.board import ASLEEP, NO_BASE
 from river_lanol._ensemble.metric import Metric, step_metric
+from river_lanol._inputs.columns import Inputs
 from river_lanol._inputs.scales import TARGET
 from river_lanol._math.scalars import clamp, turn_of
 from river_lanol._net.knn.neighbours import (
@@ -26,7 +27,7 @@ from river_lanol._runtime.lanes import above, total
 from river_lanol._store.search import FAN, offsets_of
 from river_lanol._timing.pace import horizon
 
-LEAST_VOTE = 0.001
+_LEAST_VOTE = 0.007
 _LEAST_BEAM, _MORE_BEAM = 4, 12  # balls; the more, the more the stacker trusts the vote
 _MANY_COLUMNS = 10.0
 _FULL_TRUST = 0.8
@@ -39,6 +40,12 @@ class Vote(Neighbours):
     effort = real()
     powers = table(np.float32, 1, 4)
     shares = scratch(np.float32, 4, FAN)
+
+
+@kernel
+def least_vote(inputs: Inputs) -> float:
+    """Return what is added to a class's share, since 32 rows can well miss a rare class."""
+    return _LEAST_VOTE / math.sqrt(inputs.n_outputs)
 
 
 @kernel
@@ -79,7 +86,7 @@ def advise(s: Vote, is_heard: bool) -> None:
                 advice[int(s.found[TARGETS, i]), s.first + lane] += s.shares[lane, i]
         for output in range(inputs.n_outputs):
             share = four(advice, (output, s.first))
-            set_four(advice, (output, s.first), lanes.log(share + LEAST_VOTE))
+            set_four(advice, (output, s.first), lanes.log(share + least_vote(inputs)))
         return
     if s.bases[0] != NO_BASE:
         error = total(s.shares[_BROAD] * abs(s.found[ERRORS])) * inputs.spread[TARGET]
