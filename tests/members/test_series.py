@@ -41,10 +41,9 @@ def test_a_smoothing_model_is_holt_winters(horizon):
     X, y = X[["day"]], y * np.linspace(1, 1.5, len(y))
     model = learned(X[:100], y[:100], members=[members.Series()])
     model.predict_many(X[-1:])
-    # A series' first label only shows the spacing.
     rates = [smoothing.RATES[row][3] for row in (0, 3, 6, 9, 10, 12)]
     said = model._engine.parts["member Series"].bare[0, 3]
-    assert said == pytest.approx(holt_winters(y[1:100], horizon, 7, *rates), rel=1e-4)
+    assert said == pytest.approx(holt_winters(y[:100], horizon, 7, *rates), rel=1e-4)
 
 
 def two_keys(rng, X):
@@ -189,7 +188,14 @@ def test_a_short_history_of_very_many_series_is_ready_to_forecast():
     means = means * (1 + 0.5 * X.offer.to_numpy())
     y = rng.poisson(means) * 1.0
     said = learned(X[:-3000], y[:-3000]).predict_many(X[-3000:])
-    assert np.abs(said - y[-3000:]).mean() < 1.6 * np.abs(means - y)[-3000:].mean()
+    assert np.abs(said - y[-3000:]).mean() < 0.4 * np.abs(y[-24000:-21000] - y[-3000:]).mean()
+
+
+@pytest.mark.parametrize("n_months", [1, 2, 3, 12, 13, 14])
+def test_series_are_forecast_from_their_first_labels_on(n_months):
+    X, y, means = panel(40, n_months + 3, "MS", season=[1], noise=0.002)
+    said = learned(X[:-120], y[:-120]).predict_many(X[-33:])  # six labels go to finding the key
+    assert np.abs(said / means[-33:] - 1).max() < 0.05
 
 
 def test_history_alone_gives_a_trend_that_goes_on():

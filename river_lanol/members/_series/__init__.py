@@ -25,8 +25,14 @@ from river_lanol._runtime.tables import Elastic
 from river_lanol.members._series import mixing, smoothing
 from river_lanol.members._series.effects import MOST_TERMS, PRIORS, begin_effects, read_effects
 from river_lanol.members._series.key import MOST_KEYS, learn_key, read_key
-from river_lanol.members._series.panel import PEAK, SIZES, stride
-from river_lanol.members._series.spacing import is_regular, set_step
+from river_lanol.members._series.panel import LEVELS, PEAK, SIZES, clear_record, relink, stride
+from river_lanol.members._series.spacing import (
+    is_regular,
+    is_sure,
+    period_of,
+    rounded_step,
+    set_step,
+)
 
 _ELASTIC = Elastic("cells", 0.3, least=0, yields=True, sure_share=0.06)
 _MOST_BANDS = 11
@@ -88,8 +94,10 @@ def _forecast(s: SeriesState) -> None:
 @kernel
 def _advise(s: SeriesState) -> None:
     read_key(s)
+    if s.step == 0.0 and s.series >= 0 and s.time > s.lasts[s.series]:
+        s.period += 1
     is_ahead = s.series >= 0 and 0 < s.period - s.last <= _FARTHEST * s.counts[s.series]
-    if is_ahead and s.n_votes and is_regular(s) and s.records[s.at + SIZES, PEAK]:
+    if is_ahead and is_sure(s) and s.records[s.at + SIZES, PEAK]:
         read_effects(s)
         smoothing.scale_effects(s)
         _forecast(s)
@@ -123,6 +131,22 @@ def _learn(s: SeriesState, y: float, w: float) -> None:
     mixing.make_trial(s, int(nearest + (max(s.board.farthest - nearest, 0.0) + 1.0) * uniform(s)))
 
 
+@kernel
+def _take_first_gap(s: SeriesState) -> None:
+    """Records grow by their seasons, so each is written anew from its one label, the last first."""
+    n_series, short_stride = s.n_series, stride(s)
+    set_step(s, rounded_step(s.time - s.lasts[s.series]))
+    s.n_series, s.voted_at = min(n_series, s.cells // stride(s)), s.time
+    s.factors[0], s.shifts[0] = 1.0, 0.0
+    relink(s)
+    for series in range(s.n_series - 1, -1, -1):
+        label = float(s.records[series * short_stride + LEVELS, 0])
+        s.series, s.period = series, period_of(s, s.lasts[series])
+        clear_record(s)
+        smoothing.smooth(s, label, 1.0, 1.0)
+    read_key(s)
+
+
 @stage
 def run_series(address: int, step: int, is_heard: int) -> None:
     s = _open(address)
@@ -133,11 +157,13 @@ def run_series(address: int, step: int, is_heard: int) -> None:
             _advise(s)
     elif step == steps.FOLLOW and s.cells:
         read_key(s)
+        if s.step == 0.0 and s.series >= 0 and s.time > s.lasts[s.series]:
+            _take_first_gap(s)
         if s.time == s.time and learn_key(s) and is_regular(s):
             if s.n_bands == 0:
                 mixing.begin_bands(s)
             _learn(s, board.given, board.w)
-        board.has_series = is_regular(s) and s.n_votes > 0
+        board.has_series = is_sure(s)
     elif step == steps.RESET:
         set_step(s, 0.0)
         begin_effects(s)

@@ -116,7 +116,8 @@ def _unlink(s: Panel, series: int) -> None:
 
 
 @kernel
-def _grow_index(s: Panel) -> None:
+def relink(s: Panel) -> None:
+    """Make the index anew, with room for twice the series."""
     s.n_heads = min(2 * s.n_series + 1, len(s.heads))
     for bucket in range(s.n_heads):
         s.heads[bucket] = -1
@@ -137,19 +138,26 @@ def _evict(s: Panel, idle_before: float) -> int:
 
 
 @kernel
+def clear_record(s: Panel) -> None:
+    """Let the current series begin with the current period."""
+    s.firsts[s.series], s.counts[s.series] = s.period, 0
+    s.at, s.last = s.series * stride(s), s.period - 1
+    for cell in range(s.at, s.at + stride(s)):
+        s.records[cell] = 0.0
+
+
+@kernel
 def admit_series(s: Panel, idle_before: float) -> None:
     """Give the current row's series a blank record, if there is room."""
     if s.n_series < s.cells // stride(s):
         if s.n_series == s.n_heads:
-            _grow_index(s)
+            relink(s)
         s.series, s.n_series = s.n_series, s.n_series + 1
     else:
         s.series = _evict(s, idle_before)
     if s.series >= 0:
-        s.codes[s.series], s.firsts[s.series], s.counts[s.series] = s.code, s.period, 0
-        s.at, s.last = s.series * stride(s), s.period - 1
+        s.codes[s.series] = s.code
         _link(s, s.series)
-        for cell in range(s.at, s.at + stride(s)):
-            s.records[cell] = 0.0
+        clear_record(s)
         for column in range(N_MARKS):
             s.marks[s.series, column] = 0

@@ -12,6 +12,7 @@ _FIRST_PERIOD = 2**40  # so that none is negative
 _LONGEST_SEASON = 2016  # periods: a week of five minutes
 _JITTER = 0.15  # of a period
 _GRID_RATE = 0.2  # for a period
+_MANY = 8  # series
 _MOST_VOTES = 64
 _MOST_IRREGULAR, _MEMORY = 0.5, 500
 
@@ -35,11 +36,17 @@ def period_of(s: Spacing, time: float) -> int:
 
 @kernel
 def is_regular(s: Spacing) -> bool:
-    return s.step > 0.0 and s.irregular_share < _MOST_IRREGULAR  # type: ignore[no-any-return]
+    return s.irregular_share < _MOST_IRREGULAR  # type: ignore[no-any-return]
 
 
 @kernel
-def _rounded(gap: float) -> float:
+def is_sure(s: Spacing) -> bool:
+    """Say whether rows are those of series: a gap has recurred, or many series share their dates."""
+    return is_regular(s) and (s.n_votes > 0 or s.n_series >= _MANY)  # type: ignore[no-any-return]
+
+
+@kernel
+def rounded_step(gap: float) -> float:
     """Return a whole number of the largest unit that nearly divides the gap."""
     for unit in (MONTH, DAY, HOUR, 60.0, 1.0):
         step = np.rint(gap / unit) * unit
@@ -50,7 +57,7 @@ def _rounded(gap: float) -> float:
 
 @kernel
 def _length(s: Spacing, cycle: float) -> int:
-    n = np.rint(cycle / s.step)
+    n = np.rint(cycle / s.step) if s.step else 0.0
     return int(n) if 2 <= n <= _LONGEST_SEASON and abs(n * s.step / cycle - 1.0) < 0.005 else 0
 
 
@@ -59,7 +66,7 @@ def set_step(s: Spacing, step: float) -> None:
     """Records count in periods, so they begin anew."""
     s.step, s.origin, s.n_votes = step, s.time, 0
     s.n_series, s.n_heads, s.series = 0, 0, -1
-    if step and not s.has_given_seasons:
+    if not s.has_given_seasons:
         s.short, s.long = _length(s, DAY), _length(s, WEEK)
         if not s.short:
             s.short, s.long = s.long or _length(s, YEAR) or _length(s, HOUR), 0
@@ -77,21 +84,22 @@ def follow_gap(s: Spacing, gap: float) -> bool:
 
     The commonest gap becomes the step, by Boyer and Moore's vote, in which each date votes once.
     """
-    if gap > 0.0 and s.time != s.voted_at:
+    is_february = s.step == MONTH and rounded_step(gap) == 4 * WEEK
+    if gap > 0.0 and s.time != s.voted_at and not is_february:
         s.voted_at = s.time
-        if _rounded(gap) == s.step:
+        if rounded_step(gap) == s.step:
             s.n_votes = min(s.n_votes + 1, _MOST_VOTES)
         elif s.n_votes:
             s.n_votes -= 1
         else:
-            _count_gap(s, s.step == 0.0)
-            set_step(s, _rounded(gap))
+            _count_gap(s, False)
+            set_step(s, rounded_step(gap))
             return False
     if not s.step:
         return False
     off_grid = (s.time - s.origin) / s.step - (s.period - _FIRST_PERIOD)
     is_next = s.period == s.last + 1 and abs(off_grid) < _JITTER
-    if gap > 0.0 and _rounded(gap) == s.step:  # the grid follows, if weeks now begin on Fridays
+    if gap > 0.0 and rounded_step(gap) == s.step:  # the grid follows, if weeks now begin on Fridays
         s.origin += off_grid * s.step * _GRID_RATE / s.n_series
     _count_gap(s, is_next)
     return bool(is_next)
