@@ -24,7 +24,7 @@ _SURE = 0.5  # the least weight at which the stacker may lead further
 _WILD = 20.0
 _MEMORY = 3000.0  # rows
 _LEAST_MASS = 8.0
-_PRIOR = 30.0  # rows' worth of belief in the series' own forecast
+_PRIOR = 30.0  # rows' worth of belief in the series' own forecast, or in the usual weight
 
 
 class Blend(Tables):
@@ -43,19 +43,26 @@ def _cell(s: Blend, gap: float) -> tuple[int, int]:
 
 
 @kernel
-def blended(s: Blend, stacked: float) -> float:
+def _share(s: Blend, kind: int, band: int, prior: float) -> float:
     """Past the horizons judged, only a stacker that had nearly all the weight keeps much of it."""
-    outlook, power = s.board.outlook, 1.0
-    outlook[0, STACKED], gap = stacked, stacked - outlook[0, OWN_FORECAST]
-    kind, band = _cell(s, gap)
+    power = 1.0
     while band and s.sums[kind, band, _MASS] < _LEAST_MASS:
         band, power = band - 1, power + 0.5
-    share = s.sums[kind, band, _PRODUCT] / (s.sums[kind, band, _SQUARE] + 2.0)
-    share = min(share, 1.0) * s.sums[kind, band, _MASS] / (s.sums[kind, band, _MASS] + _PRIOR)
+    fitted = s.sums[kind, band, _PRODUCT] / (s.sums[kind, band, _SQUARE] + 2.0)
     # A weight near either end is mostly noise, and costs dearly where the other account is wild.
-    step = min(max(1.2 * share - 0.1, 0.0), 1.0) ** power * gap
-    if kind >= _N_SIZES and share < _SURE:
-        step = clamp(step, _FAR * outlook[0, EXPECTED_ERROR])
+    fitted, mass = min(max(1.2 * fitted - 0.1, 0.0), 1.0) ** power, s.sums[kind, band, _MASS]
+    return (fitted * mass + prior * _PRIOR) / (mass + _PRIOR)  # type: ignore[no-any-return]
+
+
+@kernel
+def blended(s: Blend, stacked: float) -> float:
+    outlook = s.board.outlook
+    outlook[0, STACKED], gap = stacked, stacked - outlook[0, OWN_FORECAST]
+    kind, band = _cell(s, gap)
+    share = _share(s, kind % _N_SIZES, band, 0.0)
+    if kind >= _N_SIZES:
+        share = _share(s, kind, band, share)
+    step = share * gap if share >= _SURE else clamp(share * gap, _FAR * outlook[0, EXPECTED_ERROR])
     return outlook[0, OWN_FORECAST] + step  # type: ignore[no-any-return]
 
 
