@@ -10,8 +10,14 @@ import math
 
 import numpy as np
 
-from river_lanol._inputs.calendar import HALF_HOUR, HOUR_OF_WEEK, MONTH, MOVABLE_DAY, PLAIN
-from river_lanol._inputs.calendar import is_slot_of_time as is_calendar
+from river_lanol._inputs.calendar import (
+    HALF_HOUR,
+    HOUR_OF_WEEK,
+    MONTH,
+    MOVABLE_DAY,
+    PLAIN,
+    is_slot_of_time,
+)
 from river_lanol._math import buckets, terms
 from river_lanol._math.buckets import Buckets
 from river_lanol._math.scalars import clamp
@@ -119,14 +125,16 @@ def read_effects(s: Effects) -> None:
             s.owners[s.n_owners], s.n_owners = scramble(slot, value), s.n_owners + 1
         elif inputs.role[slot] == HALF_HOUR and s.step < DAY:
             half_hour = value
+    for i in range(inputs.n_values):  # first, since a wide row's terms do not all fit
+        slot = int(inputs.row_slots[i])
+        if is_slot_of_time(inputs.role[slot]):
+            _list_calendar(s, slot, int(inputs.role[slot]), inputs.row_values[i])
     for i in range(inputs.n_values):
         slot, value = int(inputs.row_slots[i]), inputs.row_values[i]
         role, column = int(inputs.role[slot]), int(inputs.column_of[slot])
-        if is_calendar(role):
-            _list_calendar(s, slot, role, value)
-        elif role != PLAIN or _is_key(s, slot) or inputs.name_code[slot] == s.time_names[0]:
+        if role != PLAIN or _is_key(s, slot) or inputs.name_code[slot] == s.time_names[0]:
             continue
-        elif inputs.is_category[slot]:
+        if inputs.is_category[slot]:
             _list_term(s, _CATEGORY, slot, value, 1.0)
         elif column:
             _list_number(s, slot, clamp(float(inputs.z[column >> 3, column & 7]), 4.0), half_hour)
@@ -160,7 +168,7 @@ def learn_effects(s: Effects, miss: Vector, slope: Vector, w: float) -> None:
             weights[at, _EARLIER, CERTAINTY, 0] = s.period & _CLOCK
             weights[at, _EARLIER, WEIGHT] = weights[at, _LEARNED, WEIGHT]
     row.noise[0] += (miss * miss + 1e-3 - row.noise[0]) * 0.01
-    gain = slope / (row.noise[0] * _REDUNDANCY)
+    gain = slope / (row.noise[0] * min(s.n_series * DAY / min(s.step, DAY), _REDUNDANCY))
     kept = 1.0 - _DRIFT / s.n_series
     terms.step_terms(row, weights, _LEARNED, miss * gain, slope * gain, w, kept)
     buckets.make_room(s.hashed, row.n)
