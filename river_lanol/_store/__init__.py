@@ -113,8 +113,12 @@ class Store(Thinning):
         stamps, children = self.stamps[: self.n_balls], self.children[: self.n_balls]
         balls, lanes = np.nonzero(is_entry & (level > 0)[:, None])
         below, rows = children[balls, lanes], children[is_entry & (level == 0)[:, None]]
+        freed = [self.last_freed]
+        while len(freed) < self.n_free and 0 <= freed[-1] < self.n_balls:
+            freed.append(int(parent[freed[-1]]))
         if (
-            (self.n_balls and (self.root == self.n_balls or level[self.root] == FREE))
+            sorted(freed[: self.n_free]) != np.flatnonzero(level == FREE).tolist()
+            or (self.n_balls and (self.root == self.n_balls or level[self.root] == FREE))
             or count.max(initial=0) >= FAN
             or self.dims >= max(self.columns, 2)
             or (is_entry != (stamps >= 0))[level != FREE].any()

@@ -108,6 +108,8 @@ def test_a_full_store_keeps_the_rows_that_teach_and_resumes_bit_for_bit():
     assert said[0].equals(said[1])
     store = model._engine.parts["store"]
     store.verify()
+    with pytest.raises(ValueError, match="stored rows"):
+        type(store).load(store.save() | {"last_freed": store.root, "n_free": store.n_free or 1})
     leaves = np.flatnonzero(store.level[: store.n_balls] == 0)
     held = np.concatenate([store.children[leaf, : store.count[leaf]] for leaf in leaves])
     assert sorted(held) == list(range(store.n_rows)) and FREE in store.level
