@@ -88,6 +88,8 @@ def _judge(s: Quantiles) -> None:
     error, row_scale = y - forecast[0, PREDICTION], scale.mixed_scale(s)
     if board.is_test:
         w *= _TEST_WEIGHT
+    # Far forecasts overlap, so their errors are alike for long.
+    w /= math.sqrt(max(board.outlook[0, HORIZON], 1.0))
     support.learn_support(s, board.y)
     positive.learn_positive(s, row_scale, w)
     # A note from before the targets left their scale says nothing of the curve's shape.

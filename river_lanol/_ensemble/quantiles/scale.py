@@ -85,8 +85,8 @@ def wait(s: Scale) -> float:
 @kernel
 def category_weight(s: Scale, place: int) -> float:
     """Discount a held row, which is tested many times: a rare category would learn it by heart."""
-    if not s.board.is_test:  # far forecasts overlap, so their errors are alike for long
-        return 1.0 / math.sqrt(max(s.board.outlook[0, HORIZON], 1.0))
+    if not s.board.is_test:
+        return 1.0
     commonness = min(float(s.term_masses[place]) / (_COMMON_SHARE * s.n_errors + 1.0), 1.0)
     return _RETEST_WEIGHT * commonness * commonness * commonness
 
