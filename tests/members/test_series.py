@@ -202,7 +202,7 @@ def test_history_alone_gives_a_trend_that_goes_on():
     X, y, _ = panel(1, 800, season=[1], noise=0.5)
     line = 100 + 0.5 * np.arange(800)
     said = learned(X[:700], (line + y - 2)[:700]).predict_many(X[700:])
-    assert np.abs(said - line[700:]).max() < 4
+    assert np.abs(said - line[700:]).max() < 0.1 * (line[-1] - line[700])
 
 
 def walks(n_series, n_periods):

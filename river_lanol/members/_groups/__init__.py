@@ -61,7 +61,11 @@ def _take_label(s: Labels, is_test: bool) -> None:
 def run_groups(address: int, step: int, unused: int) -> None:
     s = _open(address)
     board = s.board
-    if step == steps.ADVISE:
+    if board.has_series and step != steps.REFRAME and step != steps.RESET:
+        if step == steps.ADVISE:
+            board.advice[0, s.first] = board.advice[0, s.first + 1] = ASLEEP
+        s.n_present = 0
+    elif step == steps.ADVISE:
         _advise(s)
     elif step == steps.JUDGE and board.is_test:
         _take_label(s, True)
@@ -85,7 +89,7 @@ class Groups(Member):
     best partner for that: another category, the time of day, the hour of the week or the month.
 
     A group's mean m moves by (y − m) / horizon. The advice is base + b · (m − base), where least
-    squares finds b. It needs no dates, and so serves where `Series` cannot.
+    squares finds b. It needs no dates, and sleeps while `Series` follows the rows.
 
     Parameters
     ----------
