@@ -5,9 +5,9 @@ come, so held rows are freed over time. The draw is a hash of the features, so t
 row, from oversampling or a second pass, are all on one side.
 
 Rows can also repeat by nature, and holding out all copies would leave a case unlearned. Such a
-group is released if it is heavy, or nearly every row is a repeat. Where many rows come back with
-other targets, each row is a fresh test. No group is released for its own targets, or the tests that
-are left would be those whose targets agree.
+group is released if it is heavy. Where many rows come back with other targets, each row is a fresh
+test. No group is released for its own targets, or the tests that are left would be those whose
+targets agree.
 """
 
 import math
@@ -25,7 +25,6 @@ NEVER = 1.0  # the draw of a row that is never held out
 _LARGEST_SHARE, _LEAST_SHARE = 0.1, 0.03
 _ENOUGH_HELD = 1000.0
 _HEAVY_GROUP = 0.02  # of all rows
-_LEAST_NOVELTY = 0.15
 _NOVELTY_MEMORY = 200.0
 _MANY_RECUR, _RECURRENCE_MEMORY = 0.1, 50.0  # rows with a draw below the share
 _DRAW, _COUNT, _TARGET, _IS_LEARNED = range(4)
@@ -71,6 +70,12 @@ def is_distinctive(s: Inputs) -> bool:
 
 
 @kernel
+def rows_recur(s: Holdout) -> bool:
+    """Say whether equal rows are fresh observations, as the rows asked about will then be too."""
+    return bool(s.recurrence > _MANY_RECUR)
+
+
+@kernel
 def _group_of(s: Holdout, draw: float) -> int:
     return int(draw * _STEPS) % s.groups  # type: ignore[no-any-return]
 
@@ -102,8 +107,7 @@ def _follow_group(s: Holdout, draw: float, y: float, is_needed: bool) -> bool:
     if s.run == 0:
         s.recurrence += (differs + 1e-20 - s.recurrence) / _RECURRENCE_MEMORY
     is_common = count > _HEAVY_GROUP * s.n_offered + 8.0
-    is_stale = count > 2.0 and s.run == 0 and s.novelty < _LEAST_NOVELTY
-    if is_needed or is_common or is_stale or s.recurrence > _MANY_RECUR:
+    if is_needed or is_common or rows_recur(s):
         s.held_groups[at, _IS_LEARNED] = 1.0
     return bool(s.held_groups[at, _IS_LEARNED] == 0.0)
 
@@ -112,13 +116,13 @@ def _follow_group(s: Holdout, draw: float, y: float, is_needed: bool) -> bool:
 def holdout_draw(s: Holdout, inputs: Inputs, key: int, y: float, is_needed: bool) -> float:
     """Return the draw of the current row, which hashes to `key`. One needed is not held."""
     can_be_copy = is_distinctive(inputs)
-    _note_novelty(s, key, y, can_be_copy)
+    _note_novelty(s, key, y, can_be_copy and not rows_recur(s))
     if not can_be_copy:  # it repeats by chance, so each copy is a fresh test
         return NEVER if is_needed else uniform(s)
     s.run, s.last_key = s.run + 1 if key == s.last_key else 0, key
     draw = (scramble(key, 0.0) % _STEPS) / _STEPS
     is_held = draw < s.share and _follow_group(s, draw, y, is_needed)
-    if s.recurrence > _MANY_RECUR and not is_needed:
+    if rows_recur(s) and not is_needed:
         return uniform(s)
     return draw if is_held else NEVER
 

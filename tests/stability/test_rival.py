@@ -72,6 +72,15 @@ def test_a_night_that_is_no_longer_than_the_last_calls_no_rival(make):
     assert has_rival == [True, False, False]
 
 
+def test_a_long_night_does_not_shrink_the_scale():
+    X, y = wavy(22_000)
+    model = forest(y)
+    back_test(model, X[:2000], y[:2000])
+    model._engine.parts["driver"].has_rivals = 0  # or one would take over
+    back_test(model, X[2000:], y[2000:] / 1000)
+    assert model._engine.inputs.spread[0] > y.std() / 2
+
+
 def test_a_day_ahead_forecast_at_midnight_knows_the_day():
     rng, hours = np.random.default_rng(0), np.tile(np.arange(24).repeat(100), 6)
     X = pd.DataFrame({"hour": hours, "tilt": rng.random(len(hours))})

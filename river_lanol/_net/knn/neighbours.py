@@ -14,7 +14,7 @@ from river_lanol._runtime.lanes import Vector, maximum, minimum, total
 from river_lanol._store import FIND, Store
 from river_lanol._store.log import first_since
 from river_lanol._store.search import FAN, UNIT, found_row, offsets_of
-from river_lanol._timing.holdout import is_distinctive
+from river_lanol._timing.holdout import is_distinctive, rows_recur
 from river_lanol._timing.pace import horizon
 
 WEIGHTS, TARGETS, ERRORS, AGES, DISTANCES, LOG_NEARNESS = range(6)  # the rows of `found`
@@ -46,7 +46,8 @@ def find(s: Neighbours, n_followed: int, n_hidden: int) -> None:
     if store.newest < store.oldest or store.n_balls == 0:
         return
     # A test stands for a new row, of which the store would have no copies.
-    store.skips_copies = board.is_test + store.is_arriving > 0 and is_distinctive(inputs)
+    is_test = board.is_test + store.is_arriving > 0
+    store.skips_copies = is_test and not rows_recur(board.holdout) and is_distinctive(inputs)
     call_stage(store.code, store.own_address, FIND, 0)
     s.found[WEIGHTS] = s.found[TARGETS] = s.found[ERRORS] = s.found[AGES] = 0.0
     n, centre, inverse = store.n_found, inputs.centre[TARGET], inputs.inverse[TARGET]
