@@ -22,7 +22,6 @@ _LIVE_CANDIDATE_PRIORS = (0.28, 0.44, 0.14, 0.14)
 _TEST_WEIGHT = 0.3  # a held row is tested more than once
 _INDEPENDENT_WAIT = 6.0  # rows
 _MOST_REDUNDANCY = 1000.0
-_MOST_STALENESS = 40.0
 _MOSTLY_ZERO = 0.8
 _GAIN_PRIOR, _GAIN_MEMORY = 20.0, 300.0  # targets that are not 0
 _SHARE_MEMORY = 20_000.0  # rows
@@ -110,10 +109,8 @@ def _judge(s: Stacking, stack: Stack) -> None:
         w /= min(1.0 + delay / _INDEPENDENT_WAIT, _MOST_REDUNDANCY) ** 0.6
         _stacking.mix(stack, board.issued, FIRST_ADVICE, board.n_issued)
     said = board.issued if board.is_late else board.advice
-    # A candidate that led in the last wait says little of the next, where a level wanders.
-    staleness = 0.0 if inputs.is_classifier else min(delay, _MOST_STALENESS) * board.is_late
     _stacking.judge_candidates(
-        stack, said, s.first_note, board.n_issued, target, w / (1.0 + staleness), board.error_peak
+        stack, said, s.first_note, board.n_issued, target, w, board.error_peak
     )
     is_settled = stack.n_rounds >= _SETTLED_ROUNDS and not s.timing.is_history
     if is_settled and is_skipped(inputs.now):
