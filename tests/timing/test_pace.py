@@ -19,11 +19,11 @@ def test_a_level_that_wanders_within_one_wait_is_not_trusted():
 
 def test_members_forget_more_slowly_when_labels_are_late():
     rng = np.random.default_rng(0)
-    shop = rng.integers(10, size=30_000)
-    X, mean = {"shop": named(shop)}, rng.normal(size=10)[shop]
+    X, hasty = rng.normal(size=(10_000, 5)), [members.Linear(drifts=(1e-3, 1e-2))]
+    mean = X.sum(axis=1)
     y = mean + rng.normal(size=len(mean))
     prompt, late = (
-        loss(back_test(forest(y, members=[members.Additive()]), X, y, delay=delay), mean, 10_000)
+        loss(back_test(forest(y, members=hasty), X, y, delay=delay), mean, 5000)
         for delay in (0, 400)
     )
     assert late < 0.7 * prompt
