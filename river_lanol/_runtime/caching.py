@@ -29,13 +29,13 @@ _PACKAGE_CHECKSUM = zlib.crc32(b"".join(_sources(resources.files(_PACKAGE))))
 _user_sources: set[str] = set()
 
 
-def _is_ours(function: Callable[..., Any]) -> bool:
+def is_ours(function: Callable[..., Any]) -> bool:
     return str(function.__module__).partition(".")[0] == _PACKAGE
 
 
 def watch(function: Callable[..., Any]) -> None:
     """Count the file of a user's compiled function in the fingerprints of users' functions."""
-    if not _is_ours(function):
+    if not is_ours(function):
         lines = linecache.getlines(function.__code__.co_filename, function.__globals__)
         _user_sources.add("".join(lines))
 
@@ -45,7 +45,7 @@ def fingerprint(function: Callable[..., Any]) -> int:
 
     Numba watches only the function's own file, and a stale callee would misread the tables.
     """
-    user_sources = [] if _is_ours(function) else sorted(_user_sources)
+    user_sources = [] if is_ours(function) else sorted(_user_sources)
     return zlib.crc32(repr((numba.config.BOUNDSCHECK, user_sources)).encode(), _PACKAGE_CHECKSUM)
 
 

@@ -11,11 +11,14 @@ from types import SimpleNamespace
 from typing import Any
 
 from llvmlite import binding
-from numba.core import config
+from numba.core import config, ir
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, DefaultPassBuilder
+from numba.core.compiler_machinery import register_pass
 from numba.core.registry import cpu_target
+from numba.core.untyped_passes import ReconstructSSA
 
+from river_lanol._runtime.caching import is_ours
 from river_lanol._runtime.calls import quickened
 
 # Kernels have no closures, `with` blocks, literal arguments or references to release.
@@ -33,6 +36,21 @@ _NEEDLESS_PASSES = {
     "WithLifting",
 }
 _LONGEST_INLINED = 250  # instructions; LLVM would optimise a longer kernel anew in each caller
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _SparingSSA(ReconstructSSA):  # type: ignore[misc]
+    """SSA form lets a variable change its type, and takes 7% of the time. Ours keep one type.
+
+    It is still needed where a variable is first set to a global, which pins it to that value.
+    """
+
+    _name = "river_lanol_sparing_ssa"
+
+    def run_pass(self, state: Any) -> Any:
+        reassigned = (each for each in state.func_ir._definitions.values() if len(each) > 1)
+        is_pinned = any(isinstance(value, ir.Global) for each in reassigned for value in each)
+        return (is_pinned or not is_ours(state.func_id.func)) and super().run_pass(state)
 
 
 class _Whole(JITCodeLibrary):  # type: ignore[misc]
@@ -98,7 +116,9 @@ class EntryCompiler(Compiler):  # type: ignore[misc]
     def define_pipelines(self) -> list[Any]:
         pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
         pipeline.passes = [
-            each for each in pipeline.passes if each[0].__name__ not in _NEEDLESS_PASSES
+            (_SparingSSA if step is ReconstructSSA else step, title)
+            for step, title in pipeline.passes
+            if step.__name__ not in _NEEDLESS_PASSES
         ]
         pipeline.finalize()
         return [pipeline]

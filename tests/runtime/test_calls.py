@@ -46,3 +46,20 @@ def test_min_max_and_int_are_pythons_also_for_nan(pair):
 
 def test_a_kernel_takes_a_whole_number_as_either_kind():
     assert halves(2**40 + 1) == (2**39, 2**39 + 0.5)
+
+
+@kernel
+def mix_then_halve(number):
+    value = number + 1
+    is_odd = value % 2
+    value = value / 2
+    return is_odd if value else -1
+
+
+@entry
+def is_next_odd(number):
+    return mix_then_halve(number)
+
+
+def test_a_variable_of_a_users_kernel_may_change_its_type():
+    assert is_next_odd(2**60) == 1
