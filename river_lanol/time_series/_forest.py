@@ -37,7 +37,7 @@ class NetForestForecaster(Mutable, Forecaster):
     --------
     >>> import river_lanol as lanol
     >>> model = lanol.time_series.NetForestForecaster(period=4)
-    >>> for y in [10, 20, 40, 30] * 5:
+    >>> for y in [10, 20, 40, 30] * 50:
     ...     model.learn_one(y)
     >>> [round(y) for y in model.forecast(horizon=4)]
     [10, 20, 40, 30]

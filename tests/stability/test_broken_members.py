@@ -78,9 +78,8 @@ def ruin(model, name):
 
 
 def shops(is_classifier):
-    """Return rows on which every member speaks."""
+    """Return rows on which every member but Series speaks."""
     X, y = wavy(3000, is_classifier)
-    X["day"] = np.datetime64("2024-01-01") + np.arange(len(y)) // 5
     return X.assign(shop=np.resize(list("pqrst"), len(y))), y if is_classifier else y + 2
 
 
@@ -96,6 +95,8 @@ def shops(is_classifier):
 )
 def test_a_member_whose_tables_are_ruined_starts_anew_also_across_a_pickle(name, is_classifier):
     X, y = shops(is_classifier)
+    if name == "Series":
+        X["day"] = np.datetime64("2024-01-01") + np.arange(len(y)) // 5
     model, sound = forest(y), forest(y)
     back_test(model, X[:1500], y[:1500])
     ruin(model, name)

@@ -27,6 +27,7 @@ _NOTED_MISS_RATE = 0.025  # at each end of the interval that is noted with a pre
 _LOWER_END, _UPPER_END = LEVELS.index(_NOTED_MISS_RATE), LEVELS.index(1.0 - _NOTED_MISS_RATE)
 _HEAVIEST = 4.0  # a row's weight
 _TEST_WEIGHT = 0.4  # a held row is tested more than once
+_PAST_WEIGHT = 0.04  # in a series, it lies in the past and says little of forecasts
 _BUDGET_PER_SHAPE = 2048  # bytes, of which it takes 64
 _MOST_SHAPES = 2048
 
@@ -44,7 +45,7 @@ _open = opener(Quantiles)
 @kernel
 def _advise(s: Quantiles) -> None:
     board, forecast = s.board, s.board.forecast
-    scale.read_terms(s)
+    scale.read_terms(s, True)
     scale.post_guesses(s)
     row_scale = s.row_scale = scale.mixed_scale(s)
     board.unfloored = board.answer[0]
@@ -87,7 +88,7 @@ def _judge(s: Quantiles) -> None:
     y = board.given if board.outlook[0, HORIZON] else board.y  # a series has a scale of its own
     error, row_scale = y - forecast[0, PREDICTION], scale.mixed_scale(s)
     if board.is_test:
-        w *= _TEST_WEIGHT
+        w *= _PAST_WEIGHT if board.has_series else _TEST_WEIGHT
     # Far forecasts overlap, so their errors are alike for long.
     w /= math.sqrt(max(board.outlook[0, HORIZON], 1.0))
     support.learn_support(s, board.y)

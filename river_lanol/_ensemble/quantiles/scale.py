@@ -109,7 +109,12 @@ def _place_of(s: Scale, code: int) -> int:
 
 
 @kernel
-def read_terms(s: Scale) -> None:
+def _horizon_code(horizon: float) -> int:
+    return 1 + int(2.0 * math.log2(2.0 * horizon + 1.0))
+
+
+@kernel
+def read_terms(s: Scale, is_answer: bool) -> None:
     inputs, n_categories, log_ratio = s.inputs, 0, 0.0
     horizon, n_columns = s.board.outlook[0, HORIZON], min(inputs.n_columns, FIRST_HASHED)
     for column in range(n_columns):
@@ -123,7 +128,10 @@ def read_terms(s: Scale) -> None:
         s.places[column], s.values[column] = place, value
         log_ratio += s.error_slopes[place] * value
     if s.board.has_series:  # half an octave of horizons is one more category
-        code = s.codes[n_columns] = 1 + int(2.0 * math.log2(2.0 * horizon + 1.0))
+        code = _horizon_code(horizon)
+        if is_answer and horizon and s.term_masses[_place_of(s, code)] < _CATEGORY_PRIOR:
+            code = _horizon_code(1.0)  # which history teaches
+        s.codes[n_columns] = code
         s.places[n_columns], s.values[n_columns] = _place_of(s, code), 1.0
         log_ratio += s.error_slopes[s.places[n_columns]]
         n_columns, n_categories = n_columns + 1, n_categories + 1
@@ -137,7 +145,7 @@ def reread(s: Scale, given_scale: float) -> float:
 
     One that was given just before the errors grew would teach absurd ratios.
     """
-    read_terms(s)
+    read_terms(s, False)
     return max(given_scale, _LEAST_OF_MODELLED * float(s.modelled))
 
 

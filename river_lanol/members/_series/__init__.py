@@ -38,6 +38,7 @@ _ELASTIC = Elastic("cells", 0.3, least=0, yields=True, sure_share=0.06)
 _MOST_BANDS = 11
 _FENCE = 3.0  # times the series' peak, which then rises as far
 _FARTHEST = 32  # periods ahead, for each label of the series
+_UNSEEN_VARIANCE = 8.0
 _UNFENCED = 4  # labels
 _LARGEST = 1e30
 _LONGEST_SEASON = 2**20
@@ -103,7 +104,10 @@ def _advise(s: SeriesState) -> None:
         _forecast(s)
         outlook, advice = s.board.outlook, standardised(s.inputs, TARGET, s.answer)
         if abs(s.answer) + s.error < math.inf:
-            outlook[0, OWN_FORECAST], outlook[0, EXPECTED_ERROR] = s.answer, s.error
+            # A horizon that is long beside the labels has had few trials that do not overlap.
+            unseen = (s.period - s.last - 1.0) / (s.counts[s.series] * s.n_series)
+            outlook[0, EXPECTED_ERROR] = s.error * math.sqrt(1.0 + _UNSEEN_VARIANCE * unseen)
+            outlook[0, OWN_FORECAST] = s.answer
             outlook[0, HORIZON] = s.period - s.last
             s.board.is_new_date = s.time != s.previous_time
             s.board.advice[0, s.first] = advice if abs(advice) < WILD else ASLEEP

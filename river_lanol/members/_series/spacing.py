@@ -42,7 +42,7 @@ def is_regular(s: Spacing) -> bool:
 @kernel
 def is_sure(s: Spacing) -> bool:
     """Say whether rows are those of series: a gap has recurred, or many share their dates."""
-    return is_regular(s) and (s.n_votes > 0 or s.n_series >= _MANY)  # type: ignore[no-any-return]
+    return is_regular(s) and (s.n_votes > 0 or s.n_series >= _MANY)
 
 
 @kernel
