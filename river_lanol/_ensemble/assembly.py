@@ -210,7 +210,8 @@ def share_out(
         if rule.is_power_of_two:
             # Halving a hash table loses terms, so one in use may stay somewhat above its share.
             filled = max(getattr(each, f"n_{rule.size}", 0) for each in part.with_parts())
-            stays = n < filled <= min(2 * n, rule.least + spare / unit)
+            affordable = max(spare, budget * rule.sure_share) / unit
+            stays = n < filled <= min(2 * n, rule.least + affordable)
             n = filled if stays else 1 << max(n, 1).bit_length() - 1
         n = rooms[name] = max(n, rule.least)
         spare -= (n - rule.least) * unit

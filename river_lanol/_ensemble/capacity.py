@@ -30,6 +30,7 @@ _BYTES_PER_SHORT_NAME = 152
 _PYTHON_BYTES, _BYTES_PER_TABLES = 5000, 750  # of Python's own objects
 _FIRST_SLOTS = 8
 RIVAL_PORTION = 1 / 12  # of the room, which is kept free for one
+_LEAST_FOR_TWO = 2 * MIB  # below it, that portion would not hold a rival's fixed tables
 _FEW_CLASSES = 32  # up to here room for classes doubles, since resizing costs more than the room
 
 
@@ -68,7 +69,8 @@ class Capacity:
         self.free_slots: list[int] = []  # lowest last
         self.set_classes([False, True] if recipe.is_binary else [])
         self.is_fitted = False  # to the budget
-        self.portion = 1.0 - RIVAL_PORTION * recipe.has_rivals
+        keeps_room = recipe.has_rivals and recipe.task.budget >= _LEAST_FOR_TWO
+        self.portion = 1.0 - RIVAL_PORTION * keeps_room
         self.rival: Any = None
         self.externals: dict[str, External] = {
             name: external
