@@ -34,7 +34,9 @@ def nets_of(engine: Engine) -> list[Any]:
 
 def shown_name(name: Hashable) -> Hashable:
     """Return a feature's name, or words for a part of a date's calendar."""
-    return f"{name.feature} ({ROLE_NAMES[name.part]})" if isinstance(name, Clock) else name
+    if isinstance(name, Clock):
+        return f"{name.feature} ({ROLE_NAMES.get(name.part, 'calendar')})"
+    return name
 
 
 def net_axes(engine: Engine, s: Any) -> list[list[Axis]]:

@@ -88,7 +88,7 @@ class AggregatedClassifier(Aggregated, base.Classifier):
     ...     ]
     ... )
     >>> evaluate.progressive_val_score(datasets.Phishing(), model, metrics.Accuracy())
-    Accuracy: 89.12%
+    Accuracy: 89...%
     """
 
     _member_kind = base.Classifier

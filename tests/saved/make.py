@@ -33,7 +33,7 @@ def in_unit_range(model, n):
 def forest_of_listed_members():
     net = lanol.LocallyAdaptiveRegressor(lanol.HierarchicalNet(depth=3))
     hosted = lanol.AggregatedRegressor([experts.Mean()])
-    listed = [members.Linear(), members.KNN(), net, hosted]
+    listed = [members.Linear(), members.Nets(), members.KNN(), net, hosted]
     return lanol.NetForestRegressor(max_size=0.25, seed=1, members=listed)
 
 
@@ -54,6 +54,8 @@ def kinds():
         experts.Frequency,
         experts.Linear,
         experts.Logistic,
+        experts.KNNRegressor,
+        experts.KNNClassifier,
     )
     rules = [getattr(combiners, name) for name in combiners.__all__ if name != "Combiner"]
     return {

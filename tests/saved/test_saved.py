@@ -9,21 +9,22 @@ import pytest
 import river_lanol as lanol
 from river_lanol._net import river_experts
 from river_lanol._runtime.saving import FORMAT, Saved
-from tests.saved.make import FOLDER, go_on, kinds
+from tests.saved.make import FOLDER, N_LEARNED, go_on, kinds
 
 PATHS = sorted(FOLDER.glob("*.pickle"))
 FIRST_FORMATS = dict.fromkeys(
     ["Logistic", "Stacker", "listed_members", "NetForestForecaster", "AggregatedForecaster"], 2
-)
+) | dict.fromkeys(["KNNRegressor", "KNNClassifier"], 5)
+# Before format 5 these found their neighbours in another way, so their answers have moved.
+FORESTS = ("forest_regressor", "forest_classifier", "listed_members")
+# And these held a forest for each range of steps. They learn again from the values that they kept.
+FORECASTERS = ("NetForestForecaster", "AggregatedForecaster")
 # These learn by other rules now, so only the answer before any more learning is the same.
 # `test_mature.py` holds them to learning at least as well.
 LEARN_DIFFERENTLY = {
-    *("forest_regressor.1", "forest_classifier.1", "linear_experts.1"),
-    *("Linear.1", "AggregatedRegressor.1"),
-    *("forest_regressor.2", "forest_classifier.2", "linear_experts.2"),
-    *("listed_members.2", "net_regressor.2", "net_classifier.2"),
-    *("forest_regressor.3", "forest_classifier.3", "listed_members.3"),
-    *("Stacker.2", "Stacker.3", "AggregatedForecaster.2", "AggregatedForecaster.3"),
+    *("linear_experts.1", "Linear.1", "AggregatedRegressor.1"),
+    *("linear_experts.2", "net_regressor.2", "net_classifier.2"),
+    *("Stacker.2", "Stacker.3", "river_regressors.1"),
 }
 
 
@@ -61,7 +62,18 @@ def test_a_saved_model_gives_the_answers_that_it_gave(path, monkeypatch):
         # The hosted experts are this package's own, and have since grown, so fewer would fit.
         monkeypatch.setattr(river_experts, "_size_of", lambda expert: 18_000)
     saved, rows, expected = pickle.loads(path.read_bytes())
+    name, version = path.stem.split(".")
     n_same = 1 if path.stem in LEARN_DIFFERENTLY else len(rows)
+    if int(version) < 5 and name in FORESTS:  # of 15 rows, so one neighbour counts for much
+        assert go_on(pickle.loads(saved), rows)[0] == pytest.approx(expected[0], abs=0.15)
+        return
+    if int(version) < 5 and name in FORECASTERS:
+        fresh, stream = kinds()[name]
+        go_on(fresh, stream(fresh, N_LEARNED))
+        # A mix keeps the weights that it had for the first step.
+        now, taught_today = (go_on(each, rows)[0][-1] for each in (pickle.loads(saved), fresh))
+        assert now == pytest.approx(taught_today, abs=0.05)
+        return
     # Another kind of CPU may round differently.
     close = [pytest.approx(answer, rel=1e-4, abs=1e-6) for answer in expected]
     assert go_on(pickle.loads(saved), rows)[:n_same] == close[:n_same]
