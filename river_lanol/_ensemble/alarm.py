@@ -53,6 +53,7 @@ class Alarm(Tables):
     watched = scratch_integer()  # the column of the advice, or 0 for none
     miss = scratch_real()  # its size on the last row
     severity = scratch_real()  # 0, or up to 1 if the law changed with the last row
+    has_returned = scratch_integer()  # whether a member has found that the law before is back
     former = scratch(np.float64, 1, 4)  # then the regime that has ended
 
 

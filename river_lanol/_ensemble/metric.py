@@ -36,6 +36,7 @@ class Metric(Tables):
     columns = size()
     n_steps = integer()
     log_factors = table(np.float32, "eights", 8)
+    spare_factors = table(np.float32, "eights", 8)  # from before the last alarm
     weights = table(np.float32, "eights", 8)  # sums to 1, age aside
     squared_gradients = table(np.float32, "eights", 8)  # the mean squared gradient
     gradient = scratch(np.float32, "eights", 8)
@@ -86,11 +87,19 @@ def meet_columns(s: Metric) -> None:
 
 @kernel
 def follow_drift(s: Metric, severity: float) -> None:
-    """Even out the features, and put a price on age. After a false alarm the gradient undoes it."""
+    """Even out the features, and put a price on age."""
     age_factor = max(s.log_factors[0, 0], _AGE_FACTOR_AFTER_DRIFT)
     for eight in range(len(s.inputs.z)):
+        s.spare_factors[eight] = s.log_factors[eight]
         s.log_factors[eight] *= 1.0 - severity
     s.log_factors[0, 0] = age_factor
+
+
+@kernel
+def follow_return(s: Metric) -> None:
+    """Take back the factors of the law before, as after a burst of bad labels."""
+    for eight in range(len(s.inputs.z)):
+        s.log_factors[eight], s.spare_factors[eight] = s.spare_factors[eight], s.log_factors[eight]
 
 
 @kernel

@@ -63,9 +63,12 @@ def observe(d: Driver) -> None:
         metric.set_metric(d.metric)
     if board.alarm.watched and not board.is_held:
         alarm.watch_drift(board.alarm)
-        if board.alarm.severity:
-            metric.follow_drift(d.metric, board.alarm.severity)
+    board.alarm.has_returned = 0
     tell(d, steps.REVIEW, d.n_members)
+    if board.alarm.has_returned:
+        metric.follow_return(d.metric)
+    elif board.alarm.severity:
+        metric.follow_drift(d.metric, board.alarm.severity)
     for i in range(d.stages):
         member = open_member(d.states[i])
         member.age = 0 if member.is_broken else member.age + 1

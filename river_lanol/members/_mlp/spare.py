@@ -77,7 +77,7 @@ def follow_drift(s: Spare) -> None:
         n_rows, n_before = watch.former[0, N_ROWS], s.spare_regime[0, N_ROWS]
         if n_rows < _BURST * n_before:  # then the old rows still hold
             watch.regime_rows = int(min(n_before + n_rows, s.inputs.now))
-        watch.regime[0] = s.spare_regime[0]
+        watch.regime[0], watch.has_returned = s.spare_regime[0], 1
         _set_aside(s, True, 1.0)
     elif watch.severity:
         _set_aside(s, False, 1.0 - _SHRINKAGE * watch.severity)
