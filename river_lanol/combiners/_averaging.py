@@ -16,6 +16,7 @@ from river_lanol.combiners._screen import COUNT, LOSSES, negligible_error, recen
 _MEMORY = 4000.0  # rounds
 _STEP = 0.02
 _FAR_BEHIND = 2.0  # the best expert: such weights are not worth keeping
+_SLOWEST = 50.0  # how many times more slowly the blend moves in a calm
 _FAR = 1e100
 
 
@@ -60,8 +61,9 @@ def update_average(s: Panel, n: int, y: float, w: float, has_restarted: bool) ->
     usual = scale = w
     if s.loss != LOG:
         usual = recent(s.mix_errors, 0, LOSSES) / max(recent(s.mix_errors, 0, COUNT), 1.0)
-        # Between rare spikes of the target, the calm must not decide.
-        scale = max(usual, w * judge(s.loss, s.level, negligible_error(s), 0.0)[0]) + 1e-300
+        # Between rare spikes of the target, the calm must not decide. A smaller unit must.
+        negligible = w * judge(s.loss, s.level, negligible_error(s), 0.0)[0]
+        scale = max(usual, negligible if s.is_idle else min(negligible, _SLOWEST * usual)) + 1e-300
     if has_restarted:  # a blend that was set on a far larger scale could never move again
         s.average_share *= usual / scale
     _, slope = judge(s.loss, s.level, s.issued[0, ANSWER], y)

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from river_lanol._runtime.compiling import kernel
-from river_lanol._runtime.fields import integer, real, table
+from river_lanol._runtime.fields import integer, real, scratch_integer, table
 from river_lanol.combiners._losses import LARGEST_ERROR, SQUARED, bounded, judge
 from river_lanol.combiners._screen import (
     COUNT,
@@ -37,6 +37,7 @@ class Review(Screen):
 
     mix_errors = table(np.float64, 1, RECORD)
     lag = real()  # its recent loss over the best expert's, less a margin
+    is_idle = scratch_integer()  # whether the target is the same as the last
     rounds_behind = integer()
     rounds_quiet = integer()
     doublings = integer(at_most=_MOST_DOUBLINGS)
@@ -47,7 +48,7 @@ def review(
     s: Review, n: int, y: float, w: float, prediction: float, kind: int, level: float
 ) -> bool:
     """Take in the row's target, and say whether the rule should now forget what it has learned."""
-    is_idle = y == s.last_target
+    s.is_idle = y == s.last_target
     note_errors(s, n, y, w, kind, level)
     best = math.inf
     for i in range(n):
@@ -57,7 +58,7 @@ def review(
     if best == math.inf:
         return False
     add_round(s.mix_errors, 0, bounded(prediction - y, LARGEST_ERROR), w, kind, level)
-    if is_idle:
+    if s.is_idle:
         return False
     own = recent(s.mix_errors, 0, LOSSES) / recent(s.mix_errors, 0, COUNT)
     lag = s.lag = own / (best * _MARGIN * (_MARGIN if kind == SQUARED else 1.0) + 1e-300)
