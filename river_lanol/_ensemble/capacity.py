@@ -30,7 +30,7 @@ _BYTES_PER_SHORT_NAME = 152
 _PYTHON_BYTES, _BYTES_PER_TABLES = 5000, 750  # of Python's own objects
 _FIRST_SLOTS = 8
 RIVAL_PORTION = 1 / 12  # of the room, which is kept free for one
-_LEAST_FOR_TWO = 2 * MIB  # below it, that portion would not hold a rival's fixed tables
+_LEAST_FOR_TWO = MIB  # below it, that portion is nothing beside a rival's fixed tables
 _FEW_CLASSES = 32  # up to here room for classes doubles, since resizing costs more than the room
 
 
