@@ -3,16 +3,20 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from river import dummy, stats
+
 from river_lanol import combiners, presets
 from river_lanol._ensemble.engine import Engine
 from river_lanol._ensemble.estimators import Compiled
 from river_lanol._learners.forest import NetForestClassifier, NetForestRegressor
 from river_lanol._learners.single import LocallyAdaptiveRegressor
+from river_lanol._timing.notebook import Notebook
 from river_lanol._transformer import HierarchicalNet
+from river_lanol.aggregation import AggregatedRegressor
 from river_lanol.combiners._roster import Roster
 
 
-def _compiled_parts(value: Any, seen: set[int]) -> Iterator[Engine | Roster]:
+def _compiled_parts(value: Any, seen: set[int]) -> Iterator[Engine | Roster | Notebook]:
     """Search a model, a pipeline or a wrapper."""
     if id(value) in seen:
         return
@@ -20,7 +24,7 @@ def _compiled_parts(value: Any, seen: set[int]) -> Iterator[Engine | Roster]:
     inner: Any = ()
     if isinstance(value, Compiled) and value._built is None:
         yield value.clone()._engine  # an untrained model builds its own on first use
-    if isinstance(value, Engine | Roster):
+    if isinstance(value, Engine | Roster | Notebook):
         yield value
     if isinstance(value, Mapping | list | tuple):
         inner = value.values() if isinstance(value, Mapping) else value
@@ -28,6 +32,10 @@ def _compiled_parts(value: Any, seen: set[int]) -> Iterator[Engine | Roster]:
         inner = getattr(value, "__dict__", {}).values()
     for each in list(inner):
         yield from _compiled_parts(each, seen)
+
+
+def _small_ensemble() -> AggregatedRegressor:
+    return AggregatedRegressor([dummy.StatisticRegressor(stats.Mean())])
 
 
 def warm_up(*models: Any) -> None:
@@ -52,8 +60,12 @@ def warm_up(*models: Any) -> None:
         combiners.Hedge(),
         combiners.Ridge(),
         combiners.Stacker(),
+        _small_ensemble(),
     )
     for part in _compiled_parts(models, set()):
+        if isinstance(part, Notebook):
+            _small_ensemble().learn_one({"a": 0.0}, 0.0)
+            continue
         with part.lock:
             if isinstance(part, Engine):
                 part.run(part.address, part.reader.address, 0, 0)

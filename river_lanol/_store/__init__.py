@@ -22,6 +22,7 @@ ADD, FIND, RECALL, UNPACK, WEIGH, PLACE, THIN = range(7)  # what the stage can b
 _ROW_BYTES = 33
 _MOST_ROWS = 2**24  # a float32 holds their numbers
 _ROWS_PER_BALL = 14  # about the fewest
+_MOST_FOR_BALLS = 0.6  # of the room; their table never shrinks, so more would starve the rows
 _RECODED_AT_ONCE = 32  # balls
 _LEAST_MAPPED = 12 * 2**10  # bytes; smaller tables cost memory even where they are not written
 _CREDIT = 6  # rows that each new one lets it code anew, and the most passes that it may save up
@@ -91,7 +92,9 @@ class Store(Thinning):
     def resize(self, sizes: Mapping[str, int]) -> None:
         room, dims = sizes.get("room", self.room), sizes.get("dims", self.dims)
         if (room, dims) != (self.room, self.dims):
-            if self._filled(dims) > (usable := _table_room(room)):
+            usable = _table_room(room)
+            crowds = dims > self.dims and self.n_balls * ball_bytes(dims) > _MOST_FOR_BALLS * usable
+            if crowds or self._filled(dims) > usable:
                 while self.n_rows and self._filled(dims, self.n_rows // _ROWS_PER_BALL) > usable:
                     self.run(THIN)
                 self.n_placed = self.n_balls = self.root = self.n_free = self.last_freed = 0

@@ -128,8 +128,9 @@ def test_more_room_buys_accuracy():
     assert errors[2] < 0.9 * errors[1] < 0.7 * errors[0] and errors[2] < 0.05
 
 
-def test_a_full_store_makes_room_for_new_features():
-    rng, model = np.random.default_rng(0), knn(max_size=1)
+@pytest.mark.parametrize("max_size", [1, 1.09])
+def test_a_full_store_makes_room_for_new_features(max_size):
+    rng, model = np.random.default_rng(0), knn(max_size=max_size)
     X = pd.DataFrame(rng.random((30_000, 22)))
     y = np.sin(9 * X[0]) + X[1]
     model.predict_learn_many(X.iloc[:29_000, :2], y[:29_000])
@@ -138,7 +139,7 @@ def test_a_full_store_makes_room_for_new_features():
     store = model._engine.parts["store"]
     store.verify()
     assert before / 10 < store.n_placed == store.n_rows < before
-    assert np.std(said - y[29_000:]) < 0.3 and model._raw_memory_usage < 2**20
+    assert np.std(said - y[29_000:]) < 0.3 and model._raw_memory_usage < max_size * 2**20
 
 
 def test_old_rows_yield_to_new_ones_that_contradict_them():
