@@ -22,7 +22,6 @@ ADD, FIND, RECALL, UNPACK, WEIGH, PLACE, THIN = range(7)  # what the stage can b
 _ROW_BYTES = 33
 _MOST_ROWS = 2**24  # a float32 holds their numbers
 _ROWS_PER_BALL = 14  # about the fewest
-_MOST_FOR_BALLS = 0.6  # of the room; their table never shrinks, so more would starve the rows
 _RECODED_AT_ONCE = 32  # balls
 _LEAST_MAPPED = 12 * 2**10  # bytes; smaller tables cost memory even where they are not written
 _CREDIT = 6  # rows that each new one lets it code anew, and the most passes that it may save up
@@ -92,9 +91,8 @@ class Store(Thinning):
     def resize(self, sizes: Mapping[str, int]) -> None:
         room, dims = sizes.get("room", self.room), sizes.get("dims", self.dims)
         if (room, dims) != (self.room, self.dims):
-            usable = _table_room(room)
-            crowds = dims > self.dims and self.n_balls * ball_bytes(dims) > _MOST_FOR_BALLS * usable
-            if crowds or self._filled(dims) > usable:
+            n_balls = self.n_balls or self.n_rows // _ROWS_PER_BALL  # if it is yet to be rebuilt
+            if self._filled(dims, n_balls) > (usable := _table_room(room)):
                 while self.n_rows and self._filled(dims, self.n_rows // _ROWS_PER_BALL) > usable:
                     self.run(THIN)
                 self.n_placed = self.n_balls = self.root = self.n_free = self.last_freed = 0
@@ -105,8 +103,7 @@ class Store(Thinning):
     def shrink(self, room: int) -> None:
         """Leave it to `resize`, which knows how wide the balls are to be."""
 
-    def _filled(self, dims: int, n_balls: int | None = None) -> int:
-        n_balls = self.n_balls if n_balls is None else n_balls
+    def _filled(self, dims: int, n_balls: int) -> int:
         return int(self.n_rows * _ROW_BYTES + self.n_cells * 2 + n_balls * ball_bytes(dims))
 
     def verify(self) -> None:
