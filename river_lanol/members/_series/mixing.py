@@ -107,7 +107,7 @@ def _growth(s: Mixing, horizon: int) -> float:
     # A band ends with the season, past which a forecast must look a season further back.
     octave, shift = math.log2(horizon), math.log2(max(s.short, 1)) % 1.0 + 1e-9
     octave = max(octave - shift, octave / (1.0 + shift))
-    s.band = min(math.ceil(octave), s.bands - 1)
+    s.band = min(max(math.ceil(octave), 0), s.bands - 1)  # an index, even from a ruined table
     if s.band == 0:
         return 1.0
     rise = s.growths[s.band] - s.growths[s.band - 1]
